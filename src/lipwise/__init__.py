@@ -1,0 +1,39 @@
+"""lipwise reads words from lips on an ordinary CPU.
+
+model = lipwise.train("my-words/", "words.lipwise")  # or lipwise.load("words.lipwise")
+model.read("clip.mp4").text
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from lipwise.errors import LipwiseError
+
+__version__ = "0.1.0"
+__all__ = ["LipwiseError", "Model", "Reading", "Word", "crop", "load", "models", "train"]
+
+if TYPE_CHECKING:
+    from lipwise.jobs.crop import crop
+    from lipwise.jobs.model import Model, load
+    from lipwise.jobs.train import train
+    from lipwise.presets import models
+    from lipwise.results import Reading, Word
+else:
+    _HOMES = {
+        "Model": "jobs.model",
+        "Reading": "results",
+        "Word": "results",
+        "crop": "jobs.crop",
+        "load": "jobs.model",
+        "models": "presets",
+        "train": "jobs.train",
+    }
+
+    def __getattr__(name: str) -> object:
+        """Load each verb's libraries only when it is used, which keeps start-up quick."""
+        if name not in _HOMES:
+            raise AttributeError(f"module 'lipwise' has no attribute {name!r}")
+        return getattr(import_module(f"lipwise.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,89 @@
+"""What the library returns. Times are seconds from the start of the recording."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Candidate:
+    text: str
+    score: float  # the probability that it was said
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str | None  # None if unknown
+    start: float
+    end: float
+    score: float  # the probability of the best candidate
+    candidates: tuple[Candidate, ...] = ()  # the likeliest known words, best first
+    reason: str | None = None  # why it is unknown: "still mouth" or "poor fit"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The answer for one recording or manifest row."""
+
+    path: Path
+    text: str | None = None  # the words, joined by spaces; None if there are none
+    score: float = 0.0  # the mean of their scores
+    words: tuple[Word, ...] = ()
+    unknown: tuple[Word, ...] = ()  # the stretches that were not recognised
+    error: str | None = None  # why it could not be read
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    right: int
+    total: int
+    low: float  # the 95% Wilson interval
+    high: float
+
+    @property
+    def share(self) -> float:
+        return self.right / self.total
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A model's answers beside the truth. A row that cannot be read counts as wrong."""
+
+    accuracy: Accuracy
+    words: dict[str, Accuracy]
+    speakers: dict[str, Accuracy]
+    confusions: dict[tuple[str, str | None], int]  # (said, answered or None for unknown): count
+    errors: tuple[str, ...]  # one line for each row that could not be read
+
+    @property
+    def unknown(self) -> int:
+        return sum(count for (_, answer), count in self.confusions.items() if answer is None)
+
+
+@dataclass(frozen=True)
+class Cropping:
+    """What `crop` wrote for one recording or manifest row."""
+
+    path: Path
+    frames: int = 0
+    frames_with_face: int = 0
+    crops: Path | None = None  # a NumPy file of shape (frames, 96, 96)
+    video: Path | None = None
+    sheet: Path | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: str
+    done: float  # from 0 to 1
+    seconds_left: float | None = None  # None where only the pace so far can tell
+    note: str = ""
+    notice: bool = False  # the note is a message to keep, not a passing status
+
+
+OnProgress = Callable[[Progress], None]
+
+
+def ignore(progress: Progress) -> None:
+    """The default listener."""
