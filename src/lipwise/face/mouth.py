@@ -1,0 +1,62 @@
+"""Cutting level, evenly scaled mouth crops from a followed face."""
+
+from collections import deque
+
+import numpy as np
+
+from lipwise.face.mesh import Pose
+from lipwise.face.track import STRIDE, Sighting, Tracker
+from lipwise.frames import CROP
+from lipwise.media.picture import Picture
+
+_SMOOTHING = 6  # ticks on each side over which scale, roll and the mouth's place are averaged
+LOOK_AHEAD = STRIDE + _SMOOTHING  # ticks between pushing a picture and getting its crop, at most
+
+Cut = tuple[int, np.ndarray | None]  # a tick and its (CROP, CROP) uint8 crop; None without a face
+
+
+class MouthCutter:
+    """Frames the mouth as the LRW pipeline does.
+
+    Only the head's position is taken from each picture alone. The rest is smoothed, so that the
+    crop holds still while the lips move.
+    """
+
+    def __init__(self, rank: int = 1) -> None:
+        self.tracker = Tracker(rank)
+        self._poses: deque[tuple[int, Pose]] = deque()
+        self._waiting: deque[tuple[int, Picture, Pose]] = deque()
+
+    def push(self, tick: int, picture: Picture) -> list[Cut]:
+        """Take the next picture; return the crops, in order, that are now ready."""
+        return self._take(self.tracker.push(tick, picture))
+
+    def finish(self) -> list[Cut]:
+        """Return the crops that are left at the end of the video."""
+        return self._take(self.tracker.finish()) + self._drain()
+
+    def _take(self, sightings: list[Sighting]) -> list[Cut]:
+        cuts: list[Cut] = []
+        for tick, picture, pose in sightings:
+            if pose is None:
+                cuts += [*self._drain(), (tick, None)]
+                continue
+            self._poses.append((tick, pose))
+            self._waiting.append((tick, picture, pose))
+            while self._waiting[0][0] <= tick - _SMOOTHING:
+                cuts.append(self._cut(*self._waiting.popleft()))
+        return cuts
+
+    def _drain(self) -> list[Cut]:
+        cuts = [self._cut(*waiting) for waiting in self._waiting]
+        self._waiting.clear()
+        self._poses.clear()
+        return cuts
+
+    def _cut(self, tick: int, picture: Picture, pose: Pose) -> Cut:
+        while self._poses[0][0] < tick - _SMOOTHING:
+            self._poses.popleft()
+        near = [other for when, other in self._poses if when <= tick + _SMOOTHING]
+        step = sum(other.step for other in near) / len(near)
+        to_mouth = sum(other.to_mouth for other in near) / len(near)
+        return tick, picture.grey(pose.anchor + to_mouth, step, CROP)

@@ -1,0 +1,1 @@
+"""Recordings to signals, and signals to frames of features."""

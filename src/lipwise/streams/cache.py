@@ -1,0 +1,75 @@
+"""The store of computed signals: keyed by content and settings, bounded, and safe to delete."""
+
+import atexit
+import hashlib
+import os
+import shutil
+import tempfile
+import time
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import platformdirs
+
+from lipwise.errors import UsageError
+from lipwise.media.names import numbered_pictures
+from lipwise.media.video import unreadable
+from lipwise.storage import PARTIAL
+
+DEFAULT_GIGABYTES = 10.0
+_ABANDONED = 24 * 3600  # seconds after which an unfinished file's writer is taken to be dead
+
+
+def entry(recording: Path, settings: str) -> Path:
+    """Where the signal of a file, or of a folder of pictures, is kept. It may not be there yet."""
+    key = hashlib.sha256(settings.encode())
+    for file in numbered_pictures(recording) if recording.is_dir() else [recording]:
+        try:
+            if file.exists() and not file.is_file():
+                raise OSError(0, "not an ordinary file")
+            with file.open("rb") as content:
+                key.update(hashlib.file_digest(content, "sha256").digest())
+        except OSError as error:
+            raise unreadable(file, error) from error
+    return _folder() / key.hexdigest()[:32]
+
+
+def prune() -> None:
+    """Delete the least recently used signals until the rest fit the limit."""
+    room = _limit()
+    files = []
+    with suppress(OSError):
+        for found in os.scandir(_folder()):
+            with suppress(OSError):  # another process may be pruning too
+                files.append((found.stat().st_mtime, found.stat().st_size, Path(found.path)))
+    for used, size, path in sorted(files, reverse=True):
+        room -= size
+        if time.time() - used > _ABANDONED if path.suffix == PARTIAL else room < 0:
+            with suppress(OSError):
+                path.unlink()
+
+
+def _limit() -> float:
+    text = os.environ.get("LIPWISE_CACHE_GB") or DEFAULT_GIGABYTES
+    try:
+        return float(text) * 1e9
+    except ValueError:
+        raise UsageError(f"LIPWISE_CACHE_GB is {text!r}; set it to a number, such as 10") from None
+
+
+def _folder() -> Path:
+    """The user's cache folder, private since it holds faces; a passing one if it is read-only."""
+    folder = platformdirs.user_cache_path("lipwise", appauthor=False) / "signals"
+    with suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if os.access(folder, os.W_OK):
+            return folder
+    return _passing_folder()
+
+
+@cache
+def _passing_folder() -> Path:
+    folder = tempfile.mkdtemp(prefix="lipwise-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
