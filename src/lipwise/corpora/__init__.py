@@ -1,0 +1,58 @@
+"""DATA, in any layout, to uniform records."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+from lipwise.corpora.folders import read_folder
+from lipwise.corpora.manifest import read_manifest
+from lipwise.corpora.record import Record
+from lipwise.errors import DataError, LipwiseError
+
+__all__ = ["Data", "Record", "records", "require_labels"]
+
+Source = str | PathLike[str] | Record
+Data = Source | Iterable[Source]
+
+_MANIFEST_SUFFIXES = {".csv", ".tsv", ".txt"}
+_WORKBOOK_SUFFIXES = {".numbers", ".ods", ".xls", ".xlsx"}
+
+
+def records(data: Data, *, keep_going: bool = False) -> list[Record]:
+    """The clips that DATA names, in order: media files, folders, manifests or ready records.
+
+    With `keep_going`, a folder or manifest that cannot be listed becomes one faulty record.
+    """
+    found = []
+    for source in [data] if isinstance(data, str | PathLike | Record) else data:
+        try:
+            found += [source] if isinstance(source, Record) else _read(Record(Path(source)).path)
+        except LipwiseError as error:
+            if not keep_going or isinstance(source, Record):
+                raise
+            found.append(Record(Path(source), fault=str(error)))
+    return found
+
+
+def require_labels(found: list[Record]) -> list[Record]:
+    """The records, with a fault on each that has no label."""
+    if not any(record.text for record in found):
+        where = found[0].row or found[0].path if found else "DATA"
+        raise DataError(
+            f"{where}: has no label, nor has any other clip; use a folder with a subfolder for "
+            "each word, or a manifest with a text column"
+        )
+    cause = "has no label; put it in a word's subfolder, or fill in its text"
+    return [
+        record if record.text or record.fault else replace(record, fault=f"{record.path}: {cause}")
+        for record in found
+    ]
+
+
+def _read(path: Path) -> list[Record]:
+    if path.is_dir():
+        return read_folder(path)
+    if path.suffix.lower() in _WORKBOOK_SUFFIXES:
+        raise DataError(f"{path}: is a workbook; save the manifest as CSV UTF-8")
+    return read_manifest(path) if path.suffix.lower() in _MANIFEST_SUFFIXES else [Record(path)]

@@ -1,0 +1,35 @@
+"""A folder of clips, with a subfolder for each label where there are labels."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from lipwise.corpora.record import Record
+from lipwise.errors import DataError
+from lipwise.media.names import entries, may_be_recording, numbered_pictures
+
+MAX_DEPTH = 16  # folders within folders
+
+
+def read_folder(root: Path) -> list[Record]:
+    """Every clip below `root`, labelled with the name of the top subfolder that holds it."""
+    found = []
+    for clip in _clips(root, ()):
+        parts = clip.relative_to(root).parts
+        labelled = len(parts) > 1 or (len(parts) == 1 and clip.is_dir())
+        found.append(Record(clip, parts[0] if labelled else None))
+    if not found:
+        raise DataError(f"{root}: holds no clips; put videos in it, in one subfolder for each word")
+    return found
+
+
+def _clips(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    if folder.resolve() in above:  # a link back up the tree
+        return
+    if len(above) > MAX_DEPTH:
+        raise DataError(f"{folder}: is over {MAX_DEPTH} folders deep; name a folder nearer to it")
+    inside = (*above, folder.resolve())
+    clips: list[Path] = []
+    for path in entries(folder):
+        clips += _clips(path, inside) if path.is_dir() else [path] * may_be_recording(path)
+    # Pictures beside videos are thumbnails, not a clip.
+    yield from clips or [folder] * (len(numbered_pictures(folder)) > 1)

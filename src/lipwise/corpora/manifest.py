@@ -1,0 +1,107 @@
+"""CSV manifests, as people and spreadsheets save them."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from lipwise.corpora.record import Record
+from lipwise.errors import DataError
+
+MAX_BYTES = 1 << 30
+MAX_TITLE_LINES = 50  # above the header
+
+_COLUMNS = ("path", "text", "start", "end", "speaker")
+_SEPARATORS = ",;\t|"
+_SECONDS = re.compile(r"\+?(?:(?:(\d+):)?(\d+):)?((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,2})?) ?s?", re.I)
+
+
+def read_manifest(path: Path) -> list[Record]:
+    """One record for each row. A row that makes no sense is kept, with its `fault`."""
+    lines = io.StringIO(_text(path), newline="").readlines()
+    above, separator, header = _find_header(path, lines)
+    for name in _COLUMNS:
+        if header.count(name) > 1:
+            raise DataError(f"{path}: has two columns named {name}; rename or remove one")
+    found = [
+        _record(path, f"{path}, line {line}", header, cells)
+        for line, cells in _rows(path, lines, above + 1, separator)
+        if any(cells) and _names(cells) != header  # files joined end to end repeat the header
+    ]
+    if not found:
+        raise DataError(f"{path}: has no rows below its header; add one row for each clip")
+    return found
+
+
+def _text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise DataError(f"{path}: is larger than {MAX_BYTES >> 30} GB; split it into parts")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise DataError(f"{path}: cannot be opened ({error.strerror}); check the path") from error
+    except UnicodeDecodeError as error:
+        raise DataError(f"{path}: is not UTF-8 text; save it as CSV UTF-8") from error
+
+
+def _names(cells: list[str]) -> list[str]:
+    return [cell.strip().lstrip("\ufeff").casefold() for cell in cells]
+
+
+def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+    """The number of lines above the header, the separator, and the names of the columns."""
+    for index, line in enumerate(lines[:MAX_TITLE_LINES]):
+        for separator in _SEPARATORS:
+            cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True))
+            if "path" in _names(cells):
+                return index, separator, _names(cells)
+    raise DataError(f"{path}: has no column named path; start it with a header such as path,text")
+
+
+def _rows(
+    path: Path, lines: list[str], skip: int, separator: str
+) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row's first line number and its cells."""
+    # Strict, or an unclosed quote would silently swallow the rows after it.
+    rest = (line.rstrip(" \n") + "\n" for line in islice(lines, skip, None))
+    reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
+    line = skip + 1
+    try:
+        for cells in reader:
+            yield line, [cell.strip() for cell in cells]
+            line = skip + reader.line_num + 1
+    except csv.Error as error:
+        raise DataError(f"{path}, line {line}: {error}; check the quotation marks") from error
+
+
+def _record(manifest: Path, row: str, header: list[str], cells: list[str]) -> Record:
+    values = dict(zip(header, cells, strict=False))
+    name = values.get("path", "")
+    path = _locate(manifest.parent, name) if name and "\0" not in name else manifest
+    try:
+        if any(cells[len(header) :]):
+            raise ValueError("has more cells than the header; quote any that holds the separator")
+        if path == manifest:
+            raise ValueError("names no recording; fill in its path or remove the row")
+        start, end = (_seconds(column, values.get(column)) for column in ("start", "end"))
+    except ValueError as fault:
+        return Record(path, values.get("text"), row=row, fault=str(fault))
+    return Record(path, values.get("text"), start, end, values.get("speaker"), row)
+
+
+def _locate(folder: Path, name: str) -> Path:
+    """A manifest written on Windows separates folders with backslashes."""
+    path = folder / name
+    return folder / name.replace("\\", "/") if "\\" in name and not path.exists() else path
+
+
+def _seconds(column: str, cell: str | None) -> float | None:
+    if not cell:
+        return None
+    match = _SECONDS.fullmatch(cell.replace(",", "."))
+    if not match:
+        raise ValueError(f"{column} is {cell!r}; write seconds, such as 61.5 or 1:01.5")
+    hours, minutes, seconds = (float(part or 0) for part in match.groups())
+    return hours * 3600 + minutes * 60 + seconds
