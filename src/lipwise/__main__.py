@@ -1,0 +1,3 @@
+from lipwise.cli import main
+
+main()

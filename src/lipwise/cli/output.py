@@ -1,0 +1,158 @@
+"""Results as lines of text, or of JSON."""
+
+import json
+import re
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from lipwise.presets import Preset
+from lipwise.results import Accuracy, Cropping, Evaluation, Reading, Word
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_WORTH_SHOWING = 0.02  # the least probability of a runner-up
+
+
+def plain(text: str) -> str:
+    """One line, with nothing in it that a terminal would obey."""
+    return _CONTROL.sub(lambda match: repr(match.group())[1:-1], text)
+
+
+def complain(message: str) -> None:
+    print(f"lipwise: {plain(message)}", file=sys.stderr, flush=True)
+
+
+def _say(line: str = "") -> None:
+    print(plain(line).rstrip(), flush=True)
+
+
+def _say_json(content: dict[str, Any]) -> None:
+    print(json.dumps(content, default=str), flush=True)
+
+
+def _say_outcome(outcome: Reading | Cropping, as_json: bool) -> bool:
+    """Print its error and its JSON; return whether its text is still to be printed."""
+    if outcome.error:
+        complain(outcome.error)
+    if as_json:
+        _say_json({k: v for k, v in asdict(outcome).items() if k != "error" or v})
+    return not (as_json or outcome.error)
+
+
+def _short(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def reading(result: Reading, *, as_json: bool) -> None:
+    if not _say_outcome(result, as_json):
+        return
+    words = sorted((*result.words, *result.unknown), key=lambda word: word.start)
+    if len(words) == 1:
+        _say(f"{_short(result.path)}  {_timed(words[0])}")
+        return
+    _say(f"{_short(result.path)}  {result.text or 'unknown'}")
+    for word in words:
+        _say(f"  {_timed(word)}")
+
+
+def _timed(word: Word) -> str:
+    others = word.candidates[1:3] if word.text else word.candidates[:2]
+    shown = ", ".join(f"{c.text} {c.score:.0%}" for c in others if c.score >= _WORTH_SHOWING)
+    if word.text:
+        answer = f"{word.text} {word.score:.0%}" + (f"  (or {shown})" if shown else "")
+    else:
+        nearest = f"; nearest: {shown}" if shown and word.reason != "still mouth" else ""
+        answer = f"unknown  ({word.reason}{nearest})"
+    return f"{word.start:.2f}-{word.end:.2f} s  {answer}"
+
+
+def cropping(result: Cropping, *, as_json: bool) -> None:
+    if _say_outcome(result, as_json) and result.sheet:
+        seen = f"{result.frames} frames, {result.frames_with_face} with a face"
+        _say(f"{_short(result.path)}  {seen}  {_short(result.sheet)}")
+
+
+def trained(path: Path, description: dict[str, Any], *, as_json: bool) -> None:
+    if as_json:
+        _say_json({"path": path, **description})
+        return
+    training, validation = description["training"], description["validation"]
+    precision = description["precision"]
+    _say(
+        f"Wrote {_short(path)}: {len(description['labels'])} words, {description['arch']}, "
+        f"{precision}, {path.stat().st_size / 1e6:.1f} MB."
+    )
+    _say(
+        f"{training['epochs']:g} epochs of {training['examples']} examples; "
+        f"{validation['accuracy'][precision]:.1%} right on {validation['examples']} held out."
+    )
+
+
+def evaluation(result: Evaluation, picture: Path | None, *, as_json: bool) -> None:
+    for error in result.errors:
+        complain(error)
+    if as_json:
+        _say_json(
+            {
+                **_accuracy_json(result.accuracy),
+                "unknown": result.unknown,
+                "words": {name: _accuracy_json(each) for name, each in result.words.items()},
+                "speakers": {name: _accuracy_json(each) for name, each in result.speakers.items()},
+                "confusions": [
+                    {"said": said, "answer": answer, "count": count}
+                    for (said, answer), count in result.confusions.items()
+                ],
+                "errors": result.errors,
+            }
+        )
+        return
+    wrong: dict[str, Counter[str]] = defaultdict(Counter)
+    for (said, answer), count in result.confusions.items():
+        if said != answer:
+            wrong[said][answer or "unknown"] = count
+    taken_for = {
+        word: ", ".join(f"{answer} ({count})" for answer, count in answers.most_common(3))
+        for word, answers in wrong.items()
+    }
+    rows = [[w, *_accuracy_cells(a), taken_for.get(w, "")] for w, a in result.words.items()]
+    _table(["word", "right", "of", "95% interval", "taken for"], rows, "<>>><")
+    if result.speakers:
+        rows = [[name, *_accuracy_cells(each)] for name, each in result.speakers.items()]
+        _say()
+        _table(["speaker", "right", "of", "95% interval"], rows, "<>>>")
+    share, total, interval = _accuracy_cells(result.accuracy)
+    _say()
+    _say(
+        f"Accuracy {share} of {total} (95% interval {interval}); "
+        f"{result.unknown} answered unknown, {len(result.errors)} not read."
+    )
+    if picture and result.confusions:
+        _say(f"Confusions: {picture}")
+
+
+def _accuracy_json(accuracy: Accuracy) -> dict[str, float]:
+    return {"accuracy": accuracy.share, **asdict(accuracy)}
+
+
+def _accuracy_cells(accuracy: Accuracy) -> list[str]:
+    interval = f"{100 * accuracy.low:.1f}-{accuracy.high:.1%}"
+    return [f"{accuracy.share:.1%}", str(accuracy.total), interval]
+
+
+def presets(found: Sequence[Preset], *, as_json: bool) -> None:
+    if as_json:
+        for preset in found:
+            _say_json({k: getattr(preset, k) for k in ("name", "parameters", "macs", "summary")})
+        return
+    rows = [[p.name, f"{p.parameters:,}", f"{p.macs / 1e9:.3f} G", p.summary] for p in found]
+    _table(["name", "parameters", "multiply-adds", ""], rows, "<>><")
+
+
+def _table(header: list[str], rows: list[list[str]], sides: str) -> None:
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    for row in (header, *rows):
+        cells = zip(row, sides, widths, strict=True)
+        _say("  ".join(f"{cell:{side}{width}}" for cell, side, width in cells))

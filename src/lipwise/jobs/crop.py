@@ -1,0 +1,88 @@
+"""Writing mouth crops, so that a person can see what the network sees."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from lipwise.corpora import Data, Record, records
+from lipwise.errors import MediaError
+from lipwise.frames import CROP, Span
+from lipwise.jobs.recordings import each_record
+from lipwise.media.write import write_video
+from lipwise.reports.sheet import MOST_CROPS, write_sheet
+from lipwise.results import Cropping, OnProgress, Progress, ignore
+from lipwise.storage import replacing
+from lipwise.streams.lips import LipOptions
+from lipwise.streams.signal import Signal
+
+_VIDEO_QUALITY = 8  # near enough lossless to be read again with --cropped
+
+
+def crop(
+    data: Data,
+    out: str | PathLike[str],
+    *,
+    face: int = 1,
+    cropped: bool = False,
+    progress: OnProgress = ignore,
+) -> list[Cropping]:
+    """Write each clip's crops as an array, a video and a contact sheet, in DATA's own tree."""
+    found = records(data, keep_going=True)
+    names = _names(found, Path(out).absolute())
+
+    def handler(signal: Signal) -> Callable[[Record, Span], Cropping]:
+        return lambda record, span: _write(signal, span, names[record])
+
+    results = []
+    outcomes = each_record(found, LipOptions(face, cropped), handler)
+    for record, outcome in zip(found, outcomes, strict=True):
+        failed = isinstance(outcome, MediaError)
+        results.append(Cropping(record.path, error=str(outcome)) if failed else outcome)
+        progress(Progress("Cropping", len(results) / len(found)))
+    return results  # type: ignore[return-value]
+
+
+def _names(found: list[Record], out: Path) -> dict[Record, Path]:
+    """Where each record's files go, less their suffixes; no two share a name."""
+    if not found:
+        return {}
+    root = Path(os.path.commonpath([record.path.parent for record in found]))
+    names, used = {}, Counter[str]()
+    for record in found:
+        stem = record.path.name if record.path.is_dir() else record.path.stem
+        if record.has_span:
+            stem += f"_{record.start or 0:g}-" + (
+                "end" if record.end is None else f"{record.end:g}"
+            )
+        name = out / record.path.parent.relative_to(root) / stem
+        used[str(name).casefold()] += 1
+        if (count := used[str(name).casefold()]) > 1:
+            name = name.with_name(f"{stem}~{count}")
+        names[record] = name
+    return names
+
+
+def _write(signal: Signal, span: Span, name: Path) -> Cropping:
+    # Never the bare name with .mp4, which could be the recording itself.
+    array, video, sheet = (Path(f"{name}.mouth{suffix}") for suffix in (".npy", ".mp4", ".png"))
+    length, seen = span.stop - span.first, 0
+    with replacing(array, durable=False) as file:
+        header = {"descr": "|u1", "fortran_order": False, "shape": (length, CROP, CROP)}
+        np.lib.format.write_array_header_1_0(file, header)
+        for crops, weights in signal.chunks(span):
+            file.write(crops.tobytes())
+            seen += int((weights == 1).sum())
+
+    def pictures() -> Iterator[np.ndarray]:
+        for crops, _ in signal.chunks(span):
+            yield from crops
+
+    write_video(video, pictures(), quality=_VIDEO_QUALITY)
+    shown = range(span.first, span.stop, -(-length // MOST_CROPS))
+    cells = ((frame / signal.rate, *signal.read(frame, frame + 1)) for frame in shown)
+    write_sheet(sheet, [(seconds, crops[0], weights[0]) for seconds, crops, weights in cells])
+    return Cropping(signal.source, length, seen, array, video, sheet)

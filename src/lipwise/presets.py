@@ -1,0 +1,90 @@
+"""The named architectures and the recipes that train them. Plain data, so it needs no PyTorch."""
+
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from lipwise.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """The parts of a network, each named by its key in a table of `lipwise.nets`."""
+
+    stem: str
+    trunk: str
+    temporal: str
+    width: int  # features for each frame, out of the trunk and inside the temporal network
+    dilations: tuple[int, ...]  # one for each temporal block
+    activation: str = "relu"
+    attention: str | None = None
+    dropout: float = 0.0
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a network is trained. The defaults are the thesis's augmentations."""
+
+    optimizer: str
+    rate: float  # the highest learning rate
+    decay: float
+    epochs: int = 80
+    batch_frames: int = 32 * 29
+    smoothing: float = 0.0  # of the labels
+    mixup: float = 0.4  # the Beta distribution's alpha
+    time_mask: int = 14  # the most frames hidden
+    warp: float = 0.0  # the most change of scale, as a share, and of roll, in radians
+    stretch: float = 0.0  # the most change of speed, as a share
+
+
+@dataclass(frozen=True)
+class Preset:
+    name: str
+    summary: str
+    parameters: int  # with 500 classes
+    macs: int  # multiply-adds for one clip of 29 frames
+    architecture: Architecture
+    recipe: Recipe
+
+
+DEFAULT = "lean"
+PRESETS = {
+    preset.name: preset
+    for preset in (
+        Preset(
+            "lean",
+            "the default: trains in minutes on two cores",
+            0,
+            0,
+            Architecture("folded", "lean", "lean", 128, (1, 2, 4, 1), dropout=0.1),
+            Recipe("muon", 7e-3, 0.05, 60, 700, 0.1, mixup=0.4, time_mask=5, warp=0.1, stretch=0.1),
+        ),
+        Preset(
+            "mobilenetv4-star-eca",
+            "the final model of Panagos (2025): MobileNetV4-S, Star-V blocks and ECA",
+            14_097_000,
+            0,
+            Architecture("b", "mobilenetv4-s", "star-v", 512, (1, 2, 4, 8), "relu", "eca", 0.05),
+            Recipe("sgd", 0.02, 1e-4),
+        ),
+        Preset(
+            "resnet18-dctcn",
+            "the usual choice (Ma et al., 2021): ResNet-18 and a densely connected TCN",
+            52_548_532,
+            0,
+            Architecture("a", "resnet18", "dc-tcn", 512, (1, 2, 5), "swish", dropout=0.2),
+            Recipe("adamw", 3e-4, 1e-2, epochs=100),
+        ),
+    )
+}
+
+
+def preset(name: str) -> Preset:
+    if name.lower() in PRESETS:
+        return PRESETS[name.lower()]
+    choices = get_close_matches(name.lower(), PRESETS) or PRESETS
+    raise UsageError(f"there is no architecture {name!r}; try {', '.join(choices)}")
+
+
+def models() -> list[Preset]:
+    """The architectures that `train` can build, the default first."""
+    return list(PRESETS.values())

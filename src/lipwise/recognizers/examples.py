@@ -1,0 +1,86 @@
+"""Labelled stretches of recordings, and what they tell about how to read new ones."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+
+import numpy as np
+
+from lipwise.frames import VIDEO_RATE, Span
+from lipwise.recognizers.words import Manner
+from lipwise.streams import activity
+from lipwise.streams.signal import Signal
+
+_LEAST_MOTION = 0.05  # below this, grain and a shaking camera would count as speech
+_LEAST_PAUSE = round(activity.PAUSE * VIDEO_RATE)
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    signal: Signal
+    span: Span
+    text: str
+    marked: bool  # the span was given, and is not simply the whole clip
+    motion: np.ndarray  # of the lips, at each frame of the span
+
+
+def by_recording(examples: Sequence[Example]) -> list[list[Example]]:
+    """Grouped by content, so that copies of a file stay together, and each group in time order."""
+    ordered = sorted(examples, key=lambda example: (example.signal.key, example.span))
+    return [list(group) for _, group in groupby(ordered, lambda example: example.signal.key)]
+
+
+def hold_out(
+    examples: Sequence[Example], share: float, seed: int
+) -> tuple[list[Example], list[Example]]:
+    """Split into training and validation examples, so that every word keeps some to train on.
+
+    Whole recordings are held out, since words of one recording share its light and pose. Only where
+    that leaves most words without validation, as with one long recording, are single spans held.
+    """
+    rng = np.random.default_rng(seed)
+    recordings = by_recording(examples)
+    ordered = [example for recording in recordings for example in recording]
+    words = sorted({example.text for example in examples})
+    totals = _counts(examples, words)
+    for groups in (recordings, [[example] for example in ordered]):
+        held, chosen = np.zeros(len(words), int), set()
+        for index in rng.permutation(len(groups)):
+            counts = _counts(groups[index], words)
+            wanted = counts[held < share * totals].sum() > counts.sum() / 2
+            if wanted and (held + counts <= totals / 2).all():
+                held += counts
+                chosen.update(groups[index])
+        if np.count_nonzero(held) > len(words) / 2:
+            break
+    return [e for e in ordered if e not in chosen], [e for e in ordered if e in chosen]
+
+
+def _counts(examples: Sequence[Example], words: list[str]) -> np.ndarray:
+    positions = [bisect_left(words, example.text) for example in examples]
+    return np.bincount(positions, minlength=len(words))
+
+
+def manner_of(examples: Sequence[Example]) -> Manner:
+    """Fit the cutting to the speaker, allowing for small movements and pauses inside phrases."""
+    peaks = [example.motion.max() for example in examples]
+    motion = float(np.clip(0.8 * np.percentile(peaks, 5), _LEAST_MOTION, activity.SPEECH))
+    spans = sum(example.marked for example in examples) > len(examples) / 2
+    inner_pauses = [
+        max((after.start - before.end for before, after in pairwise(parts)), default=0)
+        for parts in (activity.utterances(e.motion, 0, motion, _LEAST_PAUSE) for e in examples)
+    ]
+    pause = int(np.clip(np.percentile(inner_pauses, 90) + 2, _LEAST_PAUSE, 3 * _LEAST_PAUSE))
+    touching = sum(
+        after.span.start - before.span.end < _LEAST_PAUSE / 2
+        for recording in by_recording(examples)
+        for before, after in pairwise(recording)
+    )
+    return Manner(
+        spans=spans,
+        connected=spans and touching > len(examples) / 10,
+        longest=int(1.4 * np.percentile([example.span.length for example in examples], 98)),
+        pause=pause,
+        motion=round(motion, 4),
+    )

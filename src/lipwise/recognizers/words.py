@@ -1,0 +1,144 @@
+"""Reading a stretch of a recording as one word or, if it is long, as timed words between pauses."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from lipwise.frames import CROP, VIDEO_RATE, VIEW, Frames, Span
+from lipwise.modelfile import ModelFile
+from lipwise.recognizers.classifier import Calibration, Classifier
+from lipwise.results import Word
+from lipwise.runtime import Graph, usable_cores
+from lipwise.streams import activity
+from lipwise.streams.encoder import Encoded, Encoder
+from lipwise.streams.signal import Signal
+
+KIND = "words"
+PREPROCESSING = {"rate": VIDEO_RATE, "crop": CROP, "view": VIEW}
+CONTEXT = 12  # frames on either side of a span that the network also sees
+MARGIN = 6  # frames of stillness that are kept round the movement in a clip
+
+_NEARBY = 3  # frames round a span whose motion counts: lips move before the sound starts
+_ONE_WORD = 1.5 * VIDEO_RATE  # frames up to which a given span is always one word
+_WORTH_THREADS = (
+    2e8  # multiply-adds for a clip; below this, waking threads costs more than it saves
+)
+_MOST_FORCED = 500  # frames read when a long, still recording must get an answer
+
+
+@dataclass(frozen=True)
+class Manner:
+    """What the training examples were like, which decides how a recording is cut."""
+
+    spans: bool  # they were spans with context, not whole clips
+    connected: bool  # they followed each other without pauses
+    longest: int  # frames up to which a clip is taken to be one example
+    pause: int  # frames of stillness that part two words
+    motion: float  # the least that counts as speaking
+
+    def utterances(self, motion: np.ndarray, span: Span) -> list[Span]:
+        return activity.utterances(motion, span.first, self.motion, self.pause)
+
+    def movement(self, motion: np.ndarray, span: Span) -> Span:
+        """`span` without the stillness at its ends; all of it if nothing moves."""
+        moving = self.utterances(motion, span)
+        return Span(moving[0].start, moving[-1].end).widened(0, span) if moving else span
+
+
+class Heard(NamedTuple):
+    """A stretch that may be a word."""
+
+    span: Span
+    state: np.ndarray
+    still: bool = False
+    wordless: bool = False  # the network puts all of it between words
+
+
+@dataclass(frozen=True)
+class WordReader:
+    encoder: Encoder
+    classifier: Classifier
+    manner: Manner
+
+    @classmethod
+    def of(cls, content: ModelFile) -> "WordReader":
+        about, arrays = content.description, content.arrays
+        threads = usable_cores() if about["macs"] > _WORTH_THREADS else 1
+        front, head = (Graph(content.graphs[name], threads) for name in ("front", "head"))
+        classifier = Classifier(
+            tuple(map(str, about["labels"])),
+            head,
+            arrays["weight"],
+            arrays["bias"],
+            arrays["prototypes"],
+            Calibration(**{name: float(value) for name, value in about["calibration"].items()}),
+        )
+        kinds = Manner.__annotations__
+        manner = Manner(**{name: kind(about["manner"][name]) for name, kind in kinds.items()})
+        return cls(Encoder(front, int(about["reach"])), classifier, manner)
+
+    def read(self, encoded: Encoded, span: Span, *, given: bool, closed: bool) -> list[Word]:
+        """The words and unknown stretches in `span`, which is `given` if the user marked it."""
+        signal = encoded.signal
+        if span.length <= max(self.manner.longest, given * _ONE_WORD):
+            return [self._word(self.hear(encoded, span), signal, closed)]
+        found = list(self._between_pauses(encoded, span))
+        if closed and all(heard.wordless for heard in found):
+            forced = found[0].span if found else Span(span.start, span.start + _MOST_FORCED)
+            found = [self.hear(encoded, forced.widened(0, span))]
+        if not found:
+            start, end = (round(edge / signal.rate, 3) for edge in span)
+            return [Word(None, start, end, 0.0, reason="still mouth")]
+        return [self._word(heard, signal, closed) for heard in found]
+
+    def hear(self, encoded: Encoded, span: Span) -> Heard:
+        """Take `span` as one word, in the way that training did."""
+        whole = Span(0, len(encoded.signal))
+        nearby = span.widened(_NEARBY, whole)
+        motion = activity.motion(encoded.signal, nearby)
+        still = bool(motion.max() <= self.manner.motion)
+        if self.manner.spans:
+            states = self._states(encoded, span.widened(CONTEXT, whole))
+            return Heard(span, self.classifier.pool(states, span), still)
+        inside = motion[span.first - nearby.first : span.stop - nearby.first]
+        return self._hear_clip(encoded, self.manner.movement(inside, span), span, still)
+
+    def _hear_clip(self, encoded: Encoded, moving: Span, room: Span, still: bool = False) -> Heard:
+        clip = moving.widened(MARGIN, room)
+        return Heard(moving, self.classifier.pool(self._states(encoded, clip), clip), still)
+
+    def _between_pauses(self, encoded: Encoded, span: Span) -> Iterator[Heard]:
+        utterances = self.manner.utterances(activity.motion(encoded.signal, span), span)
+        middles = [(before.end + after.start) // 2 for before, after in pairwise(utterances)]
+        rooms = pairwise([span.start, *middles, span.end])
+        for utterance, edges in zip(utterances, rooms, strict=False):
+            room = Span(*edges)
+            if self.manner.spans:
+                yield from self._hear_run(encoded, utterance.widened(0, room), room)
+            else:
+                yield self._hear_clip(encoded, utterance.widened(0, room), room)
+
+    def _hear_run(self, encoded: Encoded, utterance: Span, room: Span) -> Iterator[Heard]:
+        """Let the network say where the words of an utterance are."""
+        states = self._states(encoded, utterance.widened(CONTEXT, Span(0, len(encoded.signal))))
+        words = self.classifier.segment(states, utterance.widened(CONTEXT, room))
+        if not words:
+            yield Heard(utterance, self.classifier.pool(states, utterance), wordless=True)
+            return
+        for word in words if self.manner.connected else [Span(words[0].start, words[-1].end)]:
+            yield Heard(word.widened(0, room), self.classifier.pool(states, word))
+
+    def _states(self, encoded: Encoded, span: Span) -> Frames:
+        return self.classifier.states(encoded.frames(span.first, span.stop))
+
+    def _word(self, heard: Heard, signal: Signal, closed: bool) -> Word:
+        candidates, fits = self.classifier.guess(heard.state)
+        reason = None
+        if heard.wordless or not (closed or (fits and not heard.still)):
+            reason = "still mouth" if heard.still else "poor fit"
+        start, end = (round(edge / signal.rate, 3) for edge in heard.span)
+        best = candidates[0]
+        return Word(None if reason else best.text, start, end, best.score, candidates, reason)

@@ -1,0 +1,60 @@
+"""A run's state between two steps, stored as a model file so that it too holds no pickle."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+from torch.optim import Optimizer
+
+from lipwise import modelfile
+
+Weights = dict[str, np.ndarray]
+
+
+def weights_of(network: nn.Module) -> Weights:
+    return {name: tensor.cpu().numpy().copy() for name, tensor in network.state_dict().items()}
+
+
+def restore(network: nn.Module, weights: Weights) -> None:
+    network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+
+
+@dataclass
+class Position:
+    step: int = 0
+    done: float = 0.0  # the share of the schedule that is behind
+    best_loss: float = float("inf")  # on the validation data
+
+
+@dataclass
+class State:
+    network: nn.Module
+    optimizers: list[Optimizer]
+    position: Position = field(default_factory=Position)
+    best: Weights = field(default_factory=dict)
+
+    def save(self, path: Path) -> None:
+        arrays = {f"best {name}": array for name, array in self.best.items()}
+        for index, optimizer in enumerate(self.optimizers):
+            for weight, slots in optimizer.state_dict()["state"].items():
+                arrays |= {f"{index} {weight} {k}": v.cpu().numpy() for k, v in slots.items()}
+        description = {"kind": "checkpoint", "position": asdict(self.position)}
+        modelfile.save(modelfile.ModelFile(description, {}, arrays, weights_of(self.network)), path)
+
+    def load(self, path: Path) -> None:
+        content = modelfile.load(path, weights=True)
+        saved = [optimizer.state_dict() for optimizer in self.optimizers]
+        with modelfile.interpreting(path):
+            for key, array in content.arrays.items():
+                match key.split():
+                    case "best", name:
+                        self.best[name] = array
+                    case index, weight, slot:
+                        slots = saved[int(index)]["state"].setdefault(int(weight), {})
+                        slots[slot] = torch.tensor(array)
+            restore(self.network, content.weights)
+            for optimizer, state in zip(self.optimizers, saved, strict=True):
+                optimizer.load_state_dict(state)
+            self.position = Position(**content.description["position"])
