@@ -25,6 +25,11 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def threads_for(macs: int) -> int:
+    """For a network of so many multiply-adds: on a small one, threads cost what they save."""
+    return usable_cores() if macs > 2e8 else 1
+
+
 class Graph:
     """A graph with one input. Several threads may call it at once.
 

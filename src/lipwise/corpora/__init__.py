@@ -1,5 +1,6 @@
 """DATA, in any layout, to uniform records."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
@@ -8,7 +9,7 @@ from pathlib import Path
 from lipwise.corpora.folders import read_folder
 from lipwise.corpora.manifest import read_manifest
 from lipwise.corpora.record import Record
-from lipwise.errors import DataError, LipwiseError
+from lipwise.errors import DataError, LipwiseError, MediaError
 
 __all__ = ["Data", "Record", "records", "require_labels"]
 
@@ -51,8 +52,12 @@ def require_labels(found: list[Record]) -> list[Record]:
 
 
 def _read(path: Path) -> list[Record]:
-    if path.is_dir():
+    if os.path.isdir(path):
         return read_folder(path)
     if path.suffix.lower() in _WORKBOOK_SUFFIXES:
         raise DataError(f"{path}: is a workbook; save the manifest as CSV UTF-8")
-    return read_manifest(path) if path.suffix.lower() in _MANIFEST_SUFFIXES else [Record(path)]
+    if path.suffix.lower() in _MANIFEST_SUFFIXES:
+        return read_manifest(path)
+    if not os.path.exists(path):
+        raise MediaError(f"{path}: does not exist; check the path")
+    return [Record(path)]

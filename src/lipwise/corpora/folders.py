@@ -1,5 +1,6 @@
 """A folder of clips, with a subfolder for each label where there are labels."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,7 +16,7 @@ def read_folder(root: Path) -> list[Record]:
     found = []
     for clip in _clips(root, ()):
         parts = clip.relative_to(root).parts
-        labelled = len(parts) > 1 or (len(parts) == 1 and clip.is_dir())
+        labelled = len(parts) > 1 or (len(parts) == 1 and os.path.isdir(clip))
         found.append(Record(clip, parts[0] if labelled else None))
     if not found:
         raise DataError(f"{root}: holds no clips; put videos in it, in one subfolder for each word")
@@ -30,6 +31,6 @@ def _clips(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     inside = (*above, folder.resolve())
     clips: list[Path] = []
     for path in entries(folder):
-        clips += _clips(path, inside) if path.is_dir() else [path] * may_be_recording(path)
+        clips += _clips(path, inside) if os.path.isdir(path) else [path] * may_be_recording(path)
     # Pictures beside videos are thumbnails, not a clip.
     yield from clips or [folder] * (len(numbered_pictures(folder)) > 1)

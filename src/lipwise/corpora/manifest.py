@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -94,7 +95,7 @@ def _record(manifest: Path, row: str, header: list[str], cells: list[str]) -> Re
 def _locate(folder: Path, name: str) -> Path:
     """A manifest written on Windows separates folders with backslashes."""
     path = folder / name
-    return folder / name.replace("\\", "/") if "\\" in name and not path.exists() else path
+    return folder / name.replace("\\", "/") if "\\" in name and not os.path.exists(path) else path
 
 
 def _seconds(column: str, cell: str | None) -> float | None:

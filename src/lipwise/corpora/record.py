@@ -19,7 +19,7 @@ class Record:
     fault: str | None = None  # why the row cannot be used, with the way out
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "path", Path(os.path.abspath(self.path)))  # noqa: PTH100
+        object.__setattr__(self, "path", Path(os.path.abspath(self.path)))
         for name in ("text", "speaker"):
             # macOS spells folder names in decomposed Unicode, and cells gather stray spaces.
             value = unicodedata.normalize("NFC", " ".join((getattr(self, name) or "").split()))

@@ -53,7 +53,7 @@ def _names(found: list[Record], out: Path) -> dict[Record, Path]:
     root = Path(os.path.commonpath([record.path.parent for record in found]))
     names, used = {}, Counter[str]()
     for record in found:
-        stem = record.path.name if record.path.is_dir() else record.path.stem
+        stem = record.path.name if os.path.isdir(record.path) else record.path.stem
         if record.has_span:
             stem += f"_{record.start or 0:g}-" + (
                 "end" if record.end is None else f"{record.end:g}"

@@ -5,7 +5,7 @@ import numpy as np
 from lipwise.recognizers.classifier import Calibration, Evidence, log_softmax
 
 _TEMPERATURES = np.geomspace(0.1, 10, 93)
-_FIT_SPREADS = 3.0  # standard deviations below the usual fit at which a stretch is unknown
+_FIT_SPREADS = 2.5  # standard deviations below the usual fit at which a stretch is unknown
 _PRIOR_SPREAD = 0.08  # of the fit, assumed until the examples outweigh it
 _PRIOR_EXAMPLES = 3
 

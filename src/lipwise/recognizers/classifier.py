@@ -1,6 +1,7 @@
 """The head of a trained network: frames to probabilities of the words that it knows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,14 +20,14 @@ class Calibration:
     """Fitted on validation data."""
 
     temperature: float = 1.0  # divides the scores, so that probabilities come true as often as said
-    least_fit: float = -1.0  # the cosine to a word's prototype below which a stretch is unknown
+    least_fit: float = -1.0  # below this a stretch is unknown
 
 
 class Evidence(NamedTuple):
     """What the network makes of one stretch, before calibration."""
 
     scores: np.ndarray  # for each class
-    fit: float  # the cosine between its mean state and the prototype of its best word
+    fit: float  # the cosine between its state and its best word's, seen from the average word's
 
 
 class Guess(NamedTuple):
@@ -47,8 +48,12 @@ class Classifier:
     head: Graph
     weight: np.ndarray  # (classes, state)
     bias: np.ndarray  # (classes,)
-    prototypes: np.ndarray  # (labels, state): the direction of each word's mean state
+    prototypes: np.ndarray  # (labels, state): each word's mean state in training
     calibration: Calibration
+
+    @cached_property
+    def _average(self) -> np.ndarray:
+        return self.prototypes.mean(0)
 
     def states(self, frames: Frames) -> Frames:
         """Put each frame in the context of the others."""
@@ -65,7 +70,9 @@ class Classifier:
     def weigh(self, state: np.ndarray) -> Evidence:
         scores = self.weight @ state + self.bias
         prototype = self.prototypes[scores[: len(self.labels)].argmax()]
-        return Evidence(scores, float(prototype @ state / (np.linalg.norm(state) + 1e-9)))
+        usual, seen = prototype - self._average, state - self._average
+        lengths = np.linalg.norm(usual) * np.linalg.norm(seen)
+        return Evidence(scores, float(usual @ seen / (lengths + 1e-9)))
 
     def guess(self, state: np.ndarray) -> Guess:
         scores, fit = self.weigh(state)

@@ -11,7 +11,7 @@ from lipwise.frames import CROP, VIDEO_RATE, VIEW, Frames, Span
 from lipwise.modelfile import ModelFile
 from lipwise.recognizers.classifier import Calibration, Classifier
 from lipwise.results import Word
-from lipwise.runtime import Graph, usable_cores
+from lipwise.runtime import Graph, threads_for
 from lipwise.streams import activity
 from lipwise.streams.encoder import Encoded, Encoder
 from lipwise.streams.signal import Signal
@@ -23,9 +23,6 @@ MARGIN = 6  # frames of stillness that are kept round the movement in a clip
 
 _NEARBY = 3  # frames round a span whose motion counts: lips move before the sound starts
 _ONE_WORD = 1.5 * VIDEO_RATE  # frames up to which a given span is always one word
-_WORTH_THREADS = (
-    2e8  # multiply-adds for a clip; below this, waking threads costs more than it saves
-)
 _MOST_FORCED = 500  # frames read when a long, still recording must get an answer
 
 
@@ -66,7 +63,7 @@ class WordReader:
     @classmethod
     def of(cls, content: ModelFile) -> "WordReader":
         about, arrays = content.description, content.arrays
-        threads = usable_cores() if about["macs"] > _WORTH_THREADS else 1
+        threads = threads_for(about["macs"])
         front, head = (Graph(content.graphs[name], threads) for name in ("front", "head"))
         classifier = Classifier(
             tuple(map(str, about["labels"])),

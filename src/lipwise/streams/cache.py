@@ -24,7 +24,7 @@ _ABANDONED = 24 * 3600  # seconds after which an unfinished file's writer is tak
 def entry(recording: Path, settings: str) -> Path:
     """Where the signal of a file, or of a folder of pictures, is kept. It may not be there yet."""
     key = hashlib.sha256(settings.encode())
-    for file in numbered_pictures(recording) if recording.is_dir() else [recording]:
+    for file in numbered_pictures(recording) if os.path.isdir(recording) else [recording]:
         try:
             if file.exists() and not file.is_file():
                 raise OSError(0, "not an ordinary file")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from lipwise import modelfile
@@ -19,6 +19,11 @@ def weights_of(network: nn.Module) -> Weights:
 
 def restore(network: nn.Module, weights: Weights) -> None:
     network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+
+
+def _laid_out(values: Tensor, weight: Tensor) -> Tensor:
+    """Fused optimisers walk a weight and its state together, so their strides must agree."""
+    return torch.empty_like(weight).copy_(values) if values.shape == weight.shape else values
 
 
 @dataclass
@@ -53,7 +58,8 @@ class State:
                         self.best[name] = array
                     case index, weight, slot:
                         slots = saved[int(index)]["state"].setdefault(int(weight), {})
-                        slots[slot] = torch.tensor(array)
+                        like = self.optimizers[int(index)].param_groups[0]["params"][int(weight)]
+                        slots[slot] = _laid_out(torch.tensor(array), like)
             restore(self.network, content.weights)
             for optimizer, state in zip(self.optimizers, saved, strict=True):
                 optimizer.load_state_dict(state)

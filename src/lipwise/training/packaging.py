@@ -82,7 +82,7 @@ def _survey(
         for clip, length in enumerate(batch.valid.sum(1)[: _RANGE_CLIPS - len(clips)]):
             clips.append(batch.crops[None, clip, :length].numpy())
             features.append(fronts[None, clip, :length].numpy())
-    return torch.nn.functional.normalize(sums).numpy(), clips, features
+    return (sums / counts[:, None]).numpy(), clips, features
 
 
 def _judged(content: ModelFile, val: list[Example]) -> tuple[ModelFile, float]:

@@ -1,0 +1,50 @@
+"""`lipwise read` from an empty cache, against only decoding the clips, and against bare imports."""
+
+import sys
+
+import av
+from harness import LIPWISE, Row, in_turns, run
+
+DECODE = """
+import sys, av
+for path in sys.argv[1:]:
+    with av.open(path) as container:
+        container.streams.video[0].codec_context.thread_count = 1
+        for frame in container.decode(video=0):
+            frame.to_ndarray(format="rgb24", threads=1)
+"""
+LIBRARY = "import sys, lipwise; list(lipwise.load(sys.argv[1]).read_all(sys.argv[2:]))"
+
+
+def as_mpeg1(clip, folder):
+    """At the bit rate of GRID as it is distributed."""
+    path = folder / f"{clip.stem}.mpg"
+    if not path.exists():
+        folder.mkdir(exist_ok=True)
+        with av.open(str(clip)) as source, av.open(str(path), "w") as target:
+            stream = target.add_stream("mpeg1video", 25, width=360, height=288, bit_rate=1_000_000)
+            for frame in source.decode(video=0):
+                frame.pict_type = av.video.frame.PictureType.NONE
+                target.mux(stream.encode(frame))
+            target.mux(stream.encode())
+    return path
+
+
+def compare(what, ours, baseline, rounds):
+    taken, base = in_turns([lambda c=c: run(*c).seconds for c in (ours, baseline)], rounds)
+    return Row(what, f"{taken:.2f} s", f"{base:.2f} s", f"{taken / base:.2f}x as long")
+
+
+def measure(bench):
+    python, read = (sys.executable, "-c"), (*LIPWISE, "read", "--model", bench.model)
+    mpeg1 = [as_mpeg1(clip, bench.work / "mpeg1") for clip in bench.clips]
+    for name, clips in (("H.264", bench.clips), ("MPEG-1", mpeg1)):
+        yield compare(f"100 {name} clips / decoding", (*read, *clips), (*python, DECODE, *clips), 5)
+    yield compare(
+        "100 H.264 clips, from Python / decoding",
+        (*python, LIBRARY, bench.model, *bench.clips),
+        (*python, DECODE, *bench.clips),
+        3,
+    )
+    imports = (*python, "import numpy, av, onnxruntime")
+    yield compare("One clip / importing the libraries", (*read, bench.clips[0]), imports, 15)

@@ -1,0 +1,31 @@
+"""Run benchmarks and print one table. Leave the machine idle meanwhile. Linux only."""
+
+import argparse
+import importlib
+from pathlib import Path
+
+from harness import Bench
+
+NAMES = ("accuracy", "networks", "reading", "usual", "memory")
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=NAMES, help=f"any of {', '.join(NAMES)}")
+    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data")
+    parser.add_argument("--work", type=Path, default=ROOT / "benchmarks" / "work")
+    parser.add_argument("--mediapipe", type=Path, help="a Python that has mediapipe==0.10.21")
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(NAMES):
+        parser.error(f"no benchmark named {', '.join(unknown)}")
+    options.work.mkdir(parents=True, exist_ok=True)
+    bench = Bench(options.data.resolve(), options.work.resolve(), options.mediapipe)
+    print("| What | lipwise | Baseline | Ratio |\n|---|---|---|---|")
+    for name in options.names:
+        for row in importlib.import_module(name).measure(bench):
+            print("|", " | ".join(row), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()
