@@ -104,9 +104,10 @@ def test_wilson_interval():
     assert (result.low, result.high) == pytest.approx((0.2553, 0.3662), abs=1e-4)
 
 
-def test_calibration_recovers_a_planted_temperature():
+def test_calibration_recovers_planted_values():
     rng = np.random.default_rng(0)
     scores = rng.normal(0, 2, (3000, 8))
-    truth = (scores + rng.gumbel(size=scores.shape)).argmax(1)
-    found = calibrate([Evidence(row * 2.5, 0.9) for row in scores], truth)
-    assert found.temperature == pytest.approx(2.5, rel=0.08)
+    lengths = rng.normal(0, 5, scores.shape)
+    truth = ((scores + 0.3 * lengths) / 2.5 + rng.gumbel(size=scores.shape)).argmax(1)
+    found = calibrate([Evidence(*rows, 0.9) for rows in zip(scores, lengths, strict=True)], truth)
+    assert (found.temperature, found.length_weight) == pytest.approx((2.5, 0.3), rel=0.08)

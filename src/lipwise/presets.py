@@ -18,6 +18,8 @@ class Architecture:
     activation: str = "relu"
     attention: str | None = None
     dropout: float = 0.0
+    kernel: int = 7  # of a temporal block's depthwise convolutions
+    expansion: int = 6  # of its width, in its middle
 
 
 @dataclass(frozen=True)
@@ -53,10 +55,12 @@ PRESETS = {
         Preset(
             "lean",
             "the default: trains in minutes on two cores",
-            352_388,
-            20_673_524,
-            Architecture("folded", "lean", "lean", 128, (1, 2, 4, 1), dropout=0.1),
-            Recipe("muon", 7e-3, 0.05, 60, 700, 0.1, mixup=0.4, time_mask=5, warp=0.1, stretch=0.1),
+            409_220,
+            18_622_644,
+            Architecture(
+                "folded", "lean", "star-v", 128, (1, 2, 4, 1), dropout=0.1, kernel=5, expansion=2
+            ),
+            Recipe("muon", 7e-3, 0.4, 60, 700, 0.1, mixup=0.2, time_mask=4, warp=0.1, stretch=0.1),
         ),
         Preset(
             "mobilenetv4-star-eca",

@@ -143,7 +143,7 @@ class Model:
         classifier = self._reader.classifier
         features = self._reader.encoder(np.zeros((2, CROP, CROP), np.uint8))
         states = classifier.states(Frames(features, np.ones(2), VIDEO_RATE, 0))
-        candidates, _ = classifier.guess(classifier.pool(states, Span(0, 2)))
+        candidates, _ = classifier.guess(classifier.pool(states, Span(0, 2)), 2)
         shapes_fit = len(classifier.prototypes) == len(self.labels) <= len(classifier.bias)
         if not (shapes_fit and 0 <= candidates[0].score <= 1):
             raise ValueError("the model's parts do not fit together")

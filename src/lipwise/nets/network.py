@@ -1,5 +1,6 @@
 """The one builder: stem, trunk, temporal network and classifier."""
 
+import torch
 from torch import Tensor, nn
 
 from lipwise.nets.layers import ACTIVATIONS
@@ -19,11 +20,13 @@ class Front(nn.Module):
 
     def forward(self, crops: Tensor, valid: Tensor | None = None) -> Tensor:
         if valid is None:
-            features = self.trunk(self.stem(self.stem.stack(crops.float(), None).flatten(0, 1)))
+            features = self.trunk(self.stem(self.stem.stack(crops, None).flatten(0, 1)))
             return features.reshape(*crops.shape[:2], -1)
         # Only real frames go on, so padding costs no work and stays out of the batch statistics.
-        stacked = self.stem.stack(crops.float(), valid[:, :, None, None])
-        features = self.trunk(self.stem(stacked[valid]))
+        stacked = self.stem.stack(crops, valid[:, :, None, None])
+        features = self.trunk(
+            self.stem(stacked[valid].contiguous(memory_format=torch.channels_last))
+        )
         return features.new_zeros(*valid.shape, features.shape[1]).index_put((valid,), features)
 
 

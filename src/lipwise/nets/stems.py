@@ -45,7 +45,7 @@ class FrameStem(Stem):
         self.reach, self.channels, self.size = frames // 2, channels, (side, side)
 
     def stack(self, crops: Tensor, valid: Tensor | None) -> Tensor:
-        x = (crops - _LRW_MEAN) / _LRW_DEVIATION
+        x = (crops.float() - _LRW_MEAN) / _LRW_DEVIATION
         x = pad(x if valid is None else x * valid, (0, 0, 0, 0, self.reach, self.reach))
         time = crops.shape[1]
         return torch.stack([x[:, k : k + time] for k in range(2 * self.reach + 1)], 2)
@@ -58,15 +58,15 @@ class FoldedStem(Stem):
     Each frame is standardised by itself, so the exposure does not matter.
     """
 
-    ROWS, COLUMNS = slice(14, 78), slice(12, 76)
+    ROWS, COLUMNS = slice(22, 70), slice(16, 72)
     CHANGE_GAIN = 3  # brings the differences to the scale of the picture
 
     def __init__(self, activation: Activation) -> None:
         super().__init__(*normed(space_conv(3, 16, 5, 2), activation))
-        self.reach, self.channels, self.size = 1, 16, (16, 8)
+        self.reach, self.channels, self.size = 1, 16, (12, 7)
 
     def stack(self, crops: Tensor, valid: Tensor | None) -> Tensor:
-        left, right = avg_pool2d(crops[:, :, self.ROWS, self.COLUMNS], 2).chunk(2, 3)
+        left, right = avg_pool2d(crops[:, :, self.ROWS, self.COLUMNS].float(), 2).chunk(2, 3)
         x = left + right.flip(3)
         x = x - x.mean((2, 3), keepdim=True)
         x = x / ((x * x).mean((2, 3), keepdim=True).sqrt() + 1)

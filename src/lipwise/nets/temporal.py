@@ -32,28 +32,16 @@ class _EachFrame(nn.Sequential):
         return super().forward(x)  # type: ignore[no-untyped-call]
 
 
-class LeanBlock(nn.Module):
-    """One full convolution on a residual path: for its size, the quickest to train on a CPU."""
-
-    def __init__(self, spec: Architecture, dilation: int) -> None:
-        super().__init__()
-        conv = time_conv(spec.width, spec.width, 3, dilation, bias=False)
-        self.body = normed(conv, ACTIVATIONS[spec.activation]).append(nn.Dropout(spec.dropout))
-
-    def forward(self, x: Tensor, mask: Mask) -> Tensor:
-        return x + self.body(masked(x, mask))
-
-
 class StarBlock(nn.Module):
     """Star-V (Panagos, 2025): a wide layer that gates itself, with attention on the skip path."""
 
     def __init__(self, spec: Architecture, dilation: int) -> None:
         super().__init__()
         width = spec.width
-        depthwise = partial(time_conv, width, width, 7, dilation, width, bias=False)
+        depthwise = partial(time_conv, width, width, spec.kernel, dilation, width, bias=False)
         self.before = normed(depthwise())
-        self.expand = time_conv(width, 6 * width, bias=True)
-        self.project = normed(time_conv(6 * width, width, bias=True))
+        self.expand = time_conv(width, spec.expansion * width, bias=True)
+        self.project = normed(time_conv(spec.expansion * width, width, bias=True))
         self.after = depthwise()
         self.skip = ATTENTIONS[spec.attention](width) if spec.attention else _EachFrame()
         self.dropout = nn.Dropout(spec.dropout)
@@ -111,7 +99,6 @@ def _dense(spec: Architecture) -> Stack:
 
 
 TEMPORALS: dict[str, Callable[[Architecture], Stack]] = {
-    "lean": partial(_blocks, LeanBlock),
     "star-v": partial(_blocks, StarBlock),
     "dc-tcn": _dense,
 }

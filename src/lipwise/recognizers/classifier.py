@@ -11,7 +11,7 @@ from lipwise.results import Candidate
 from lipwise.runtime import Graph
 
 _CANDIDATES = 5
-_LEAST_PROBABILITY = 0.3  # of an answer that is not "unknown"
+_LEAST_PROBABILITY = 0.5  # an answer that is more likely wrong than right is "unknown"
 _WORD_COST = 3.0  # nats by which a further word must explain its frames better
 
 
@@ -20,14 +20,19 @@ class Calibration:
     """Fitted on validation data."""
 
     temperature: float = 1.0  # divides the scores, so that probabilities come true as often as said
+    length_weight: float = 0.0  # how much it counts that a stretch is as long as a word usually is
     least_fit: float = -1.0  # below this a stretch is unknown
 
 
 class Evidence(NamedTuple):
-    """What the network makes of one stretch, before calibration."""
+    """What is made of one stretch, or of an array of them, before calibration."""
 
-    scores: np.ndarray  # for each class
+    looks: np.ndarray  # the network's score for each class
+    lengths: np.ndarray  # the log likelihood of its length, for each class
     fit: float  # the cosine between its state and its best word's, seen from the average word's
+
+    def scores(self, calibration: Calibration) -> np.ndarray:
+        return (self.looks + calibration.length_weight * self.lengths) / calibration.temperature
 
 
 class Guess(NamedTuple):
@@ -49,6 +54,7 @@ class Classifier:
     weight: np.ndarray  # (classes, state)
     bias: np.ndarray  # (classes,)
     prototypes: np.ndarray  # (labels, state): each word's mean state in training
+    lengths: np.ndarray  # (labels, 2): the mean and deviation of the log of each word's frames
     calibration: Calibration
 
     @cached_property
@@ -67,20 +73,27 @@ class Classifier:
         weights = span.coverage(states.first, len(states)) * (states.weights + 1e-6)
         return weights @ states.values / weights.sum()
 
-    def weigh(self, state: np.ndarray) -> Evidence:
-        scores = self.weight @ state + self.bias
-        prototype = self.prototypes[scores[: len(self.labels)].argmax()]
-        usual, seen = prototype - self._average, state - self._average
-        lengths = np.linalg.norm(usual) * np.linalg.norm(seen)
-        return Evidence(scores, float(usual @ seen / (lengths + 1e-9)))
+    def weigh(self, state: np.ndarray, length: float) -> Evidence:
+        """Judge a stretch of `length` frames with this mean state."""
+        looks = self.weight @ state + self.bias
+        best = looks[: len(self.labels)].argmax()
+        usual, seen = self.prototypes[best] - self._average, state - self._average
+        fit = usual @ seen / (np.linalg.norm(usual) * np.linalg.norm(seen) + 1e-9)
+        # Student's t with four degrees of freedom: its tails forgive a slow or hurried take.
+        means, deviations = self.lengths.T
+        surprise = ((np.log(length) - means) / deviations) ** 2
+        lengths = np.zeros(len(looks))
+        lengths[: len(means)] = -2.5 * np.log1p(surprise / 4) - np.log(deviations)
+        lengths[: len(means)] -= lengths[best]  # length chooses among words, not against them all
+        return Evidence(looks, lengths, float(fit))
 
-    def guess(self, state: np.ndarray) -> Guess:
-        scores, fit = self.weigh(state)
-        chances = np.exp(log_softmax(scores / self.calibration.temperature))
+    def guess(self, state: np.ndarray, length: float) -> Guess:
+        evidence = self.weigh(state, length)
+        chances = np.exp(log_softmax(evidence.scores(self.calibration)))
         order = np.argsort(-chances[: len(self.labels)], kind="stable")[:_CANDIDATES]
-        likely = chances[order[0]] >= max(_LEAST_PROBABILITY, chances.max())
+        likely = chances[order[0]] >= _LEAST_PROBABILITY
         candidates = tuple(Candidate(self.labels[k], round(float(chances[k]), 4)) for k in order)
-        return Guess(candidates, bool(likely) and fit >= self.calibration.least_fit)
+        return Guess(candidates, bool(likely) and evidence.fit >= self.calibration.least_fit)
 
     def segment(self, states: Frames, span: Span) -> list[Span]:
         """Where words lie in `span`: the likeliest path of classes, with a cost for each word."""

@@ -13,6 +13,7 @@ from lipwise.streams import activity
 from lipwise.streams.signal import Signal
 
 _LEAST_MOTION = 0.05  # below this, grain and a shaking camera would count as speech
+_LEAST_DEVIATION = 0.15  # of a word's log length, however alike its few examples are
 _LEAST_PAUSE = round(activity.PAUSE * VIDEO_RATE)
 
 
@@ -60,6 +61,14 @@ def hold_out(
 def _counts(examples: Sequence[Example], words: list[str]) -> np.ndarray:
     positions = [bisect_left(words, example.text) for example in examples]
     return np.bincount(positions, minlength=len(words))
+
+
+def lengths_of(examples: Sequence[Example], labels: Sequence[str], manner: Manner) -> np.ndarray:
+    """The mean and deviation of the log of each word's length in frames, as (labels, 2)."""
+    logs: dict[str, list[float]] = {label: [] for label in labels}
+    for example in examples:
+        logs[example.text].append(np.log(manner.word_in(example.span, example.motion).length))
+    return np.array([(np.mean(v), np.hypot(np.std(v), _LEAST_DEVIATION)) for v in logs.values()])
 
 
 def manner_of(examples: Sequence[Example]) -> Manner:

@@ -18,7 +18,7 @@ from lipwise.streams.signal import Signal
 
 KIND = "words"
 PREPROCESSING = {"rate": VIDEO_RATE, "crop": CROP, "view": VIEW}
-CONTEXT = 12  # frames on either side of a span that the network also sees
+CONTEXT = 24  # frames on either side of a span that the network also sees
 MARGIN = 6  # frames of stillness that are kept round the movement in a clip
 
 _NEARBY = 3  # frames round a span whose motion counts: lips move before the sound starts
@@ -39,9 +39,9 @@ class Manner:
     def utterances(self, motion: np.ndarray, span: Span) -> list[Span]:
         return activity.utterances(motion, span.first, self.motion, self.pause)
 
-    def movement(self, motion: np.ndarray, span: Span) -> Span:
-        """`span` without the stillness at its ends; all of it if nothing moves."""
-        moving = self.utterances(motion, span)
+    def word_in(self, span: Span, motion: np.ndarray) -> Span:
+        """A marked span is the word itself. A clip loses the stillness at its ends, if it moves."""
+        moving = [] if self.spans else self.utterances(motion, span)
         return Span(moving[0].start, moving[-1].end).widened(0, span) if moving else span
 
 
@@ -71,6 +71,7 @@ class WordReader:
             arrays["weight"],
             arrays["bias"],
             arrays["prototypes"],
+            arrays["lengths"],
             Calibration(**{name: float(value) for name, value in about["calibration"].items()}),
         )
         kinds = Manner.__annotations__
@@ -101,7 +102,7 @@ class WordReader:
             states = self._states(encoded, span.widened(CONTEXT, whole))
             return Heard(span, self.classifier.pool(states, span), still)
         inside = motion[span.first - nearby.first : span.stop - nearby.first]
-        return self._hear_clip(encoded, self.manner.movement(inside, span), span, still)
+        return self._hear_clip(encoded, self.manner.word_in(span, inside), span, still)
 
     def _hear_clip(self, encoded: Encoded, moving: Span, room: Span, still: bool = False) -> Heard:
         clip = moving.widened(MARGIN, room)
@@ -121,7 +122,7 @@ class WordReader:
     def _hear_run(self, encoded: Encoded, utterance: Span, room: Span) -> Iterator[Heard]:
         """Let the network say where the words of an utterance are."""
         states = self._states(encoded, utterance.widened(CONTEXT, Span(0, len(encoded.signal))))
-        words = self.classifier.segment(states, utterance.widened(CONTEXT, room))
+        words = self.classifier.segment(states, utterance.widened(2 * MARGIN, room))
         if not words:
             yield Heard(utterance, self.classifier.pool(states, utterance), wordless=True)
             return
@@ -132,7 +133,7 @@ class WordReader:
         return self.classifier.states(encoded.frames(span.first, span.stop))
 
     def _word(self, heard: Heard, signal: Signal, closed: bool) -> Word:
-        candidates, fits = self.classifier.guess(heard.state)
+        candidates, fits = self.classifier.guess(heard.state, heard.span.length)
         reason = None
         if heard.wordless or not (closed or (fits and not heard.still)):
             reason = "still mouth" if heard.still else "poor fit"

@@ -29,3 +29,20 @@ def mask_time(crops: np.ndarray, most: int, rng: np.random.Generator) -> None:
     start = rng.integers(len(crops) - width + 1)
     if width:
         crops[start : start + width] = crops[:, ::4, ::4].mean()
+
+
+def mix(clips: np.ndarray, alpha: float, rng: np.random.Generator) -> float:
+    """Mixup: blend each clip of a batch with the one before it, in place. Returns its own share.
+
+    That share is at least half, since a blend keeps its own clip's length. Whole numbers and one
+    clip at a time make this much faster than blending the batch in floats.
+    """
+    if not alpha or len(clips) == 1:
+        return 1.0
+    own = round(256 * (0.5 + abs(rng.beta(alpha, alpha) - 0.5)))
+    partner = clips[-1].astype(np.uint16)
+    for clip in clips:
+        original = clip.astype(np.uint16)
+        clip[:] = (original * own + partner * (256 - own)) >> 8
+        partner = original
+    return own / 256

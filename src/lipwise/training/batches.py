@@ -30,9 +30,16 @@ class Batch(NamedTuple):
     cover: Tensor  # (words, time): how much of each frame the word covers
     label: Tensor  # (words,)
     between: Tensor  # (clips, time): how much of each frame is known to be outside every word
+    own: Tensor  # (): the share of each clip that is its own; the rest is of the clip before it
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(*(tensor.to(device) for tensor in self))
+
+    def partners(self) -> "Batch":
+        """The same crops, with the words that mixup brought into them."""
+        hosts = (self.clip + 1) % len(self.crops)
+        between = self.between.roll(1, 0) * self.valid
+        return self._replace(clip=hosts, cover=self.cover * self.valid[hosts], between=between)
 
 
 @dataclass(frozen=True)
@@ -83,7 +90,9 @@ class Batches:
         epoch, index = divmod(step, len(self))
         order = np.random.default_rng([self._seed, 0, epoch]).permutation(len(self._windows))
         rng = np.random.default_rng([self._seed, 1, step])
-        return _collate([self._varied(self._windows[k], rng) for k in order[index :: len(self)]])
+        batch = _collate([self._varied(self._windows[k], rng) for k in order[index :: len(self)]])
+        own = augment.mix(batch.crops.numpy(), self._recipe.mixup, rng)
+        return batch._replace(own=torch.tensor(own))
 
     def plain(self, index: int) -> Batch:
         """Framed as they are when read."""
@@ -97,7 +106,7 @@ class Batches:
     def _runs(self, examples: list[Example]) -> list[list[Example]]:
         runs = [examples[:1]]
         for example in examples[1:]:
-            near = example.span.start - runs[-1][-1].span.end < 2 * CONTEXT
+            near = example.span.start - runs[-1][-1].span.end < CONTEXT
             fits = example.span.end - runs[-1][0].span.start <= _LONGEST_WINDOW
             if self._manner.spans and near and fits:
                 runs[-1].append(example)
@@ -106,9 +115,8 @@ class Batches:
         return runs
 
     def _core(self, examples: list[Example]) -> Span:
-        if self._manner.spans:
-            return Span(examples[0].span.start, max(example.span.end for example in examples))
-        return self._manner.movement(examples[0].motion, examples[0].span)
+        words = [self._manner.word_in(example.span, example.motion) for example in examples]
+        return Span(words[0].start, max(word.end for word in words))
 
     def _extent(self, examples: list[Example], before: float, after: float) -> Span:
         """The words, with these multiples of the usual surroundings."""
@@ -123,7 +131,8 @@ class Batches:
 
     def _varied(self, window: _Window, rng: np.random.Generator) -> _Clip:
         """The thesis's variable length, then the changes to the pictures."""
-        before, after = rng.uniform(0, 1 if self._manner.spans else 2, 2)
+        # Context is mostly short, which saves time; a margin is centred on what reading keeps.
+        before, after = rng.random(2) ** 3 if self._manner.spans else 2 * rng.random(2)
         if rng.random() < _BARE:
             first, last = sorted(rng.integers(len(window.examples), size=2))
             window = _Window(window.examples[first : last + 1], window.labelled)
@@ -163,4 +172,7 @@ def _collate(clips: list[_Clip]) -> Batch:
         between[index, :length] = clip.between
     valid = np.arange(time) < lengths[:, None]
     labels = np.concatenate([clip.labels for clip in clips])
-    return Batch(*map(torch.from_numpy, (crops, valid, owners, cover, labels, between)))
+    return Batch(
+        *map(torch.from_numpy, (crops, valid, owners, cover, labels, between)),
+        own=torch.tensor(1.0),
+    )  # type: ignore[misc]

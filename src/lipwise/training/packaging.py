@@ -28,11 +28,15 @@ _PROTOTYPE_EXAMPLES = 10  # for each word, on average
 
 
 def package(
-    network: Network, description: dict[str, Any], batches: Batches, val: list[Example]
+    network: Network,
+    description: dict[str, Any],
+    lengths: np.ndarray,
+    batches: Batches,
+    val: list[Example],
 ) -> ModelFile:
     prototypes, clips, features = _survey(network, batches, len(description["labels"]))
     graphs = {"front": to_onnx(network.front, clips[0]), "head": to_onnx(network.head, features[0])}
-    arrays = {**weights_of(network.classifier), "prototypes": prototypes}
+    arrays = {**weights_of(network.classifier), "prototypes": prototypes, "lengths": lengths}
     exact = ModelFile({**description, "calibration": {}}, graphs, arrays, weights_of(network))
     small = {"front": to_int8(graphs["front"], clips), "head": to_int8(graphs["head"], features)}
     forms = {"float32": _judged(exact, val), "int8": _judged(replace(exact, graphs=small), val)}
@@ -92,11 +96,11 @@ def _judged(content: ModelFile, val: list[Example]) -> tuple[ModelFile, float]:
     evidence, truth = [], []
     for examples in by_recording(val):
         encoded = Encoded(examples[0].signal, reader.encoder)
-        evidence += [reader.classifier.weigh(reader.hear(encoded, e.span).state) for e in examples]
-        truth += [classes[example.text] for example in examples]
-    answers = [each.scores[: len(classes)].argmax() for each in evidence]
-    description = {
-        **content.description,
-        "calibration": asdict(calibrate(evidence, np.array(truth))),
-    }
+        for example in examples:
+            heard = reader.hear(encoded, example.span)
+            evidence.append(reader.classifier.weigh(heard.state, heard.span.length))
+            truth.append(classes[example.text])
+    calibration = calibrate(evidence, np.array(truth))
+    answers = [each.scores(calibration)[: len(classes)].argmax() for each in evidence]
+    description = {**content.description, "calibration": asdict(calibration)}
     return replace(content, description=description), float(np.mean(np.equal(answers, truth)))

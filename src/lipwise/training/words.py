@@ -14,7 +14,7 @@ from lipwise.errors import ModelError
 from lipwise.modelfile import ModelFile
 from lipwise.nets import Network
 from lipwise.presets import Preset
-from lipwise.recognizers.examples import Example, manner_of
+from lipwise.recognizers.examples import Example, lengths_of, manner_of
 from lipwise.recognizers.words import KIND, PREPROCESSING
 from lipwise.results import OnProgress, Progress
 from lipwise.training import loop, packaging
@@ -84,7 +84,7 @@ def train_words(
 
     def loss(step: int) -> torch.Tensor:
         return training_loss(
-            network, batches.augmented(step).to(device), recipe, spans=manner.spans
+            network, batches.augmented(step).to(device), recipe.smoothing, spans=manner.spans
         )
 
     def validate() -> tuple[float, float]:
@@ -95,7 +95,9 @@ def train_words(
             truth.append(batch.label)
         all_scores, all_truth = torch.cat(scores), torch.cat(truth)
         right = all_scores[:, : len(labels)].argmax(1) == all_truth
-        return cross_entropy(all_scores, all_truth).item(), right.float().mean().item()
+        # The scores are calibrated later, so being too sure or too shy is not held against them.
+        losses = [cross_entropy(all_scores * sharper, all_truth).item() for sharper in (1, 1.5, 2)]
+        return min(losses), right.float().mean().item()
 
     steps = (run.epochs or recipe.epochs) * len(batches)
     steps = steps if run.epochs else max(steps, _LEAST_STEPS)
@@ -109,7 +111,8 @@ def train_words(
         "fine_tuned": run.base is not None,
     }
     report(Progress("Exporting", 0))
-    return packaging.package(network.cpu(), description, batches, val)
+    lengths = lengths_of(train, labels, manner)
+    return packaging.package(network.cpu(), description, lengths, batches, val)
 
 
 def _inherit(network: Network, labels: list[str], path: Path, base: ModelFile) -> None:
