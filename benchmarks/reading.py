@@ -3,6 +3,7 @@
 import sys
 
 import av
+import numpy as np
 from harness import LIPWISE, Row, in_turns, run
 
 DECODE = """
@@ -17,16 +18,26 @@ LIBRARY = "import sys, lipwise; list(lipwise.load(sys.argv[1]).read_all(sys.argv
 
 
 def as_mpeg1(clip, folder):
-    """At the bit rate of GRID as it is distributed."""
-    path = folder / f"{clip.stem}.mpg"
-    if not path.exists():
-        folder.mkdir(exist_ok=True)
-        with av.open(str(clip)) as source, av.open(str(path), "w") as target:
-            stream = target.add_stream("mpeg1video", 25, width=360, height=288, bit_rate=1_000_000)
-            for frame in source.decode(video=0):
-                frame.pict_type = av.video.frame.PictureType.NONE
-                target.mux(stream.encode(frame))
-            target.mux(stream.encode())
+    """As GRID is distributed: 1 Mbit/s, with MP2 sound.
+
+    The H.264 copies have lost the camera's grain, without which the rate stays at half of that.
+    """
+    path, rng = folder / f"{clip.stem}.mpg", np.random.default_rng(0)
+    if path.exists():
+        return path
+    folder.mkdir(exist_ok=True)
+    with av.open(str(clip)) as source, av.open(str(path), "w") as target:
+        video = target.add_stream("mpeg1video", 25, width=360, height=288, bit_rate=1_000_000)
+        sound = target.add_stream("mp2", 44100, bit_rate=224_000)
+        for frame in source.decode(video=0, audio=0):
+            if isinstance(frame, av.AudioFrame):
+                frame.pts = None
+                target.mux(sound.encode(frame))
+                continue
+            planes = frame.to_ndarray()
+            grainy = (planes + rng.normal(0.5, 1.5, planes.shape)).clip(0, 255).astype(np.uint8)
+            target.mux(video.encode(av.VideoFrame.from_ndarray(grainy, "yuv420p")))
+        target.mux([*video.encode(), *sound.encode()])
     return path
 
 

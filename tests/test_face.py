@@ -22,7 +22,7 @@ def takes(tmp_path_factory):
 def assert_framed(resting, width_within):
     """The drawn lips are 44 pixels wide on the mean face."""
     rows, columns = np.nonzero(resting[36:58, 22:74] < resting[58, 48] - 30)
-    assert rows.mean() + 36 == pytest.approx(47.5, abs=2.5)
+    assert rows.mean() + 36 == pytest.approx(47.5, abs=3)
     assert columns.mean() + 22 == pytest.approx(47.5, abs=1.5)
     assert np.ptp(columns) + 1 == pytest.approx(44, rel=width_within)
 

@@ -9,14 +9,14 @@ from lipwise.face.mesh import Face, Pose, measure
 from lipwise.frames import VIDEO_RATE
 from lipwise.media.picture import Picture
 
-STRIDE = 8  # ticks between landmarks on a still head, and so the tracker's look-ahead
+STRIDE = 12  # ticks between landmarks on a still head, and so the tracker's look-ahead
 
 _NOSE_WIDTH = 48  # canvas pixels round the nose that are watched for motion
 _NOSE_SIDE = 12  # and the pixels that they are averaged into
 _DRIFT = 2.0  # canvas pixels of motion that call for new landmarks
 _JUMP = 2 * _DRIFT  # motion in one step that is too sudden to interpolate over
 _PATIENCE = 2 * VIDEO_RATE  # ticks for which a lost face is expected back where it was
-_SEARCH_EVERY = (1, STRIDE, 2 * VIDEO_RATE)  # ticks between searches at each effort
+_SEARCH_EVERY = (1, 6, 2 * VIDEO_RATE)  # ticks between searches at each effort
 
 
 class Sighting(NamedTuple):

@@ -27,6 +27,7 @@ from lipwise.streams.signal import Signal
 MAX_EXAMPLE_SECONDS = 30
 
 _VALIDATION_SHARE = 0.1
+_SAFE_SHARE = 0.985  # of `minutes` that is planned; the rest allows for a busy machine
 _PREPARATION_SHARE = 0.7  # of `minutes`, at most
 
 
@@ -68,7 +69,7 @@ def train(
 
     from lipwise import training  # PyTorch takes seconds to load
 
-    run = training.Run(preset, out, seed, epochs, started + seconds, base)
+    run = training.Run(preset, out, seed, epochs, started + seconds * _SAFE_SHARE, base)
     content = training.train_words(examples, val_examples, run, progress)
     content.description.update(licence=licence, made_by=f"lipwise {__version__}")
     modelfile.save(replace(content, weights={}) if strip else content, out)

@@ -8,7 +8,7 @@ import numpy as np
 from lipwise.recognizers.classifier import Calibration, Evidence, log_softmax
 
 _TEMPERATURES = np.geomspace(0.1, 10, 93).round(4)
-_LENGTH_WEIGHTS = np.arange(7) / 10
+_LENGTH_WEIGHTS = np.arange(11) / 10
 _ENOUGH_FOR_LENGTHS = 50  # examples; on fewer, the weight would be fitted to chance
 _FIT_SPREADS = 2.5  # standard deviations below the usual fit at which a stretch is unknown
 _PRIOR_SPREAD = 0.08  # of the fit, assumed until the examples outweigh it

@@ -12,7 +12,7 @@ from lipwise.runtime import Graph
 
 _CANDIDATES = 5
 _LEAST_PROBABILITY = 0.5  # an answer that is more likely wrong than right is "unknown"
-_WORD_COST = 3.0  # nats by which a further word must explain its frames better
+_WORD_COST = 2.5  # nats by which a further word must explain its frames better
 
 
 @dataclass(frozen=True)
