@@ -78,6 +78,20 @@ def test_lock_does_not_pass_to_a_bystander(takes, tmp_path):
     assert likeness(takes["water"][1], np.load(cropping.crops)[-len(water) :])[6:].min() > 0.9
 
 
+def test_lock_does_not_pass_to_a_latecomer(takes, tmp_path):
+    water, fussy = takes["water"][0], takes["fussy"][0]
+    absent = [np.zeros_like(water[0])] * len(water)
+    path = save(tmp_path / "a.mp4", beside(water * 3 + absent * 2, absent + fussy * 4))
+    assert lipwise.crop(path, tmp_path)[0].frames_with_face == 3 * len(water)
+
+
+def test_jump_cut(takes, tmp_path):
+    frames, reference = takes["water"]
+    moved = [np.roll(frame, shift, 1) for shift in (-80, 80) for frame in frames]
+    crops = crops_of(save(tmp_path / "a.mp4", moved), tmp_path)
+    assert likeness(np.concatenate([reference] * 2), crops).min() > 0.9
+
+
 def test_short_gap_is_bridged(takes, tmp_path):
     frames, reference = takes["water"]
     gapped = [frame * (not 3 <= index < 8) for index, frame in enumerate(frames)]

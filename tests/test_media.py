@@ -92,6 +92,17 @@ def test_files_joined_end_to_end_keep_both_parts(frames, reference, tmp_path):
     part = save(tmp_path / "part.ts", frames).read_bytes()
     (tmp_path / "joined.ts").write_bytes(part * 2)
     assert_same(tmp_path / "joined.ts", np.concatenate([reference] * 2))
+    later = save(tmp_path / "later.ts", frames, 1200 + np.arange(len(frames)) / 25).read_bytes()
+    (tmp_path / "joined.ts").write_bytes(part + later)
+    assert_same(tmp_path / "joined.ts", np.concatenate([reference] * 2))
+
+
+def test_colour_space_that_the_scaler_lacks(frames, reference, tmp_path):
+    def ycgco(stream):
+        stream.codec_context.colorspace = 8
+
+    path = save(tmp_path / "a.mkv", frames, codec="ffv1", pixels="yuv420p10le", setup=ycgco)
+    assert_same(path, reference)
 
 
 def test_folder_of_pictures(frames, reference, tmp_path):
@@ -116,7 +127,13 @@ def test_a_damaged_packet_does_not_lose_the_clip(frames, reference, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "options"), [("a.mp4", {}), ("a.mp4", {"movflags": "faststart"}), ("a.mkv", {})]
+    ("name", "options"),
+    [
+        ("a.mp4", {}),
+        ("a.mp4", {"movflags": "faststart"}),
+        ("a.mp4", {"movflags": "frag_keyframe+empty_moov"}),
+        ("a.mkv", {}),
+    ],
 )
 def test_cut_off_file(name, options, frames, tmp_path):
     path = save(tmp_path / name, frames * 2, options=options)

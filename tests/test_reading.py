@@ -49,6 +49,12 @@ def test_long_video_is_cut_into_timed_words(model, tmp_path):
     assert model.read(tmp_path / "a.mp4", start=times[3][0] - 0.3).text == "no no help me"
 
 
+def test_two_words_in_a_clip_no_longer_than_the_examples(model, tmp_path):
+    film(["yes", "no"], tmp_path / "a.mp4", Take(pause=0.6))
+    assert model.description["manner"]["longest"] > 2.6 * 25
+    assert model.read(tmp_path / "a.mp4").text == "yes no"
+
+
 def test_mirrored_and_cropped_video(model, clip, tmp_path):
     mirrored = save(tmp_path / "a.mp4", [frame[:, ::-1] for frame in pictures(clip)])
     assert model.read(mirrored).text == "water"
@@ -73,9 +79,12 @@ def test_impossible_span(start, end, cause, model, clip):
 def test_span_without_a_face(model, clip, tmp_path):
     frames = pictures(clip)
     path = save(tmp_path / "a.mp4", [frames[0] * 0] * 50 + frames)
-    assert model.read(path).text == "water"
-    with pytest.raises(MediaError, match="no face is in view"):
-        model.read(path, 0.2, 1.2)
+    reading = model.read(path)
+    assert reading.text == "water"
+    assert [(gap.start, gap.end, gap.reason) for gap in reading.unknown] == [(0, 2, "no face")]
+    for end in (1.2, 2.1):
+        with pytest.raises(MediaError, match="no face is in view"):
+            model.read(path, 0.2, end)
 
 
 def test_read_takes_one_clip(model, talker):

@@ -101,6 +101,14 @@ def test_cache_is_bounded(model, talker, signals, monkeypatch):
     assert 0 < sum(file.stat().st_size for file in signals.iterdir()) <= 1e6
 
 
+def test_cache_is_pruned_only_when_training_ends(talker, signals, tmp_path, monkeypatch):
+    monkeypatch.setenv("LIPWISE_CACHE_GB", "0")
+    decoded, pictures = [], lips.pictures
+    monkeypatch.setattr(lips, "pictures", lambda *args: decoded.append(args[0]) or pictures(*args))
+    lipwise.train(talker / "test", tmp_path / "m.lipwise", epochs=1)
+    assert (len(decoded), list(signals.iterdir())) == (8, [])
+
+
 def test_cache_may_be_torn_or_deleted_at_any_time(clip, signals):
     signal = lips.lip_signal(clip, lips.LipOptions())
     crops, _ = signal.read(0, len(signal))

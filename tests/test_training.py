@@ -111,6 +111,13 @@ def test_interrupted_run_spares_the_old_model_and_resumes(model, pair, tmp_path,
         lipwise.train(pair, out, epochs=12, progress=interrupt)
     assert out.read_bytes() == model.path.read_bytes()
 
+    (checkpoint,) = tmp_path.glob("*.checkpoint")
+    whole = checkpoint.read_bytes()
+    checkpoint.write_bytes(whole[:1000])
+    with pytest.raises(ModelError, match="delete it"):
+        lipwise.train(pair, out, epochs=12)
+    checkpoint.write_bytes(whole)
+
     updates = []
     resumed = lipwise.train(pair, out, epochs=12, progress=updates.append)
     assert any("Resuming" in update.note for update in updates)
@@ -137,6 +144,16 @@ def test_schedule_fits_itself_to_the_minutes(pair, tmp_path, monkeypatch):
     lipwise.train(pair, tmp_path / "m.lipwise", minutes=1, progress=tick)
     assert 45 < now[0] <= 60
     np.testing.assert_allclose(done, np.linspace(0, 1, len(done) + 1)[1:], atol=0.06)
+
+
+def test_run_starved_of_time_warns_and_spares_a_better_model(model, talker, tmp_path, monkeypatch):
+    monkeypatch.setattr(packaging, "seconds_needed", lambda *_: 1000)
+    out, updates = shutil.copy(model.path, tmp_path / "m.lipwise"), []
+    with pytest.raises(DataError, match="kept as it was"):
+        lipwise.train(talker / "train", out, minutes=5)
+    assert out.read_bytes() == model.path.read_bytes()
+    lipwise.train(talker / "train", tmp_path / "new.lipwise", minutes=5, progress=updates.append)
+    assert any(update.notice and "weak" in update.note for update in updates)
 
 
 def test_too_few_minutes_to_crop(tmp_path):
@@ -183,6 +200,10 @@ def test_unusable_data_leaves_the_old_model(model, pair, tmp_path):
     for take in (pair / "no").iterdir():
         take.write_bytes(b"not a video")
     with pytest.raises(DataError, match="no example of 'no'"):
+        lipwise.train(pair, out)
+    for take in (pair / "no").iterdir():
+        take.unlink()
+    with pytest.raises(DataError, match="no: holds no clips"):
         lipwise.train(pair, out)
     shutil.rmtree(pair / "no")
     with pytest.raises(DataError, match="only the label 'yes'"):

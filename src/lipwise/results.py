@@ -18,7 +18,7 @@ class Word:
     end: float
     score: float  # the probability of the best candidate
     candidates: tuple[Candidate, ...] = ()  # the likeliest known words, best first
-    reason: str | None = None  # why it is unknown: "still mouth" or "poor fit"
+    reason: str | None = None  # why it is unknown: "still mouth", "poor fit" or "no face"
 
 
 @dataclass(frozen=True)

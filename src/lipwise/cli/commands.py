@@ -90,7 +90,7 @@ def train(
     json: Json = False,
 ) -> None:
     """Train a network on labelled clips. Run it again to resume."""
-    with Display() as progress:
+    with Display(interrupted="Interrupted. Run the same command again to resume.") as progress:
         model = lipwise.train(
             data,
             out,
@@ -154,6 +154,7 @@ def evaluate(
 def crop(
     data: Clips,
     out: Annotated[Path, Option(metavar="DIR", help="The folder to write to.")],
+    use: Use = Stream.LIPS,
     face: Face = 1,
     cropped: Cropped = False,
     json: Json = False,

@@ -20,15 +20,20 @@ _MANIFEST_SUFFIXES = {".csv", ".tsv", ".txt"}
 _WORKBOOK_SUFFIXES = {".numbers", ".ods", ".xls", ".xlsx"}
 
 
-def records(data: Data, *, keep_going: bool = False) -> list[Record]:
+def records(data: Data, *, keep_going: bool = False, every_label: bool = False) -> list[Record]:
     """The clips that DATA names, in order: media files, folders, manifests or ready records.
 
-    With `keep_going`, a folder or manifest that cannot be listed becomes one faulty record.
+    With `keep_going`, a folder or manifest that cannot be listed becomes one faulty record. With
+    `every_label`, a word's subfolder that holds no clips is an error.
     """
     found = []
     for source in [data] if isinstance(data, str | PathLike | Record) else data:
         try:
-            found += [source] if isinstance(source, Record) else _read(Record(Path(source)).path)
+            found += (
+                [source]
+                if isinstance(source, Record)
+                else _read(Record(Path(source)).path, every_label)
+            )
         except LipwiseError as error:
             if not keep_going or isinstance(source, Record):
                 raise
@@ -51,9 +56,9 @@ def require_labels(found: list[Record]) -> list[Record]:
     ]
 
 
-def _read(path: Path) -> list[Record]:
+def _read(path: Path, every_label: bool) -> list[Record]:
     if os.path.isdir(path):
-        return read_folder(path)
+        return read_folder(path, every_label)
     if path.suffix.lower() in _WORKBOOK_SUFFIXES:
         raise DataError(f"{path}: is a workbook; save the manifest as CSV UTF-8")
     if path.suffix.lower() in _MANIFEST_SUFFIXES:

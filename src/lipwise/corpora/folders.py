@@ -11,7 +11,7 @@ from lipwise.media.names import entries, may_be_recording, numbered_pictures
 MAX_DEPTH = 16  # folders within folders
 
 
-def read_folder(root: Path) -> list[Record]:
+def read_folder(root: Path, every_label: bool) -> list[Record]:
     """Every clip below `root`, labelled with the name of the top subfolder that holds it."""
     found = []
     for clip in _clips(root, ()):
@@ -20,6 +20,11 @@ def read_folder(root: Path) -> list[Record]:
         found.append(Record(clip, parts[0] if labelled else None))
     if not found:
         raise DataError(f"{root}: holds no clips; put videos in it, in one subfolder for each word")
+    if every_label:
+        used = {root / part for r in found for part in r.path.relative_to(root).parts[:1]}
+        for path in entries(root):
+            if os.path.isdir(path) and path not in used:
+                raise DataError(f"{path}: holds no clips; add videos of this word, or remove it")
     return found
 
 

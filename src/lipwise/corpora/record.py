@@ -21,8 +21,12 @@ class Record:
     def __post_init__(self) -> None:
         object.__setattr__(self, "path", Path(os.path.abspath(self.path)))
         for name in ("text", "speaker"):
-            # macOS spells folder names in decomposed Unicode, and cells gather stray spaces.
-            value = unicodedata.normalize("NFC", " ".join((getattr(self, name) or "").split()))
+            # macOS spells folder names in decomposed Unicode, Linux in any bytes at all, and
+            # cells gather stray spaces.
+            raw = (getattr(self, name) or "").encode(errors="surrogateescape")
+            value = unicodedata.normalize(
+                "NFC", " ".join(raw.decode(errors="backslashreplace").split())
+            )
             object.__setattr__(self, name, value or None)
 
     @property

@@ -48,25 +48,26 @@ class Face:
     points: np.ndarray  # (468,) complex
     region: Region  # where to look for it next
     pose: Pose
+    presence: float  # the log odds that it is a face
 
 
-def landmarks(rgb: np.ndarray) -> tuple[np.ndarray, bool]:
-    """The points of a (3, SIDE, SIDE) picture, from its middle, and whether it shows a face."""
+def landmarks(rgb: np.ndarray) -> tuple[np.ndarray, float]:
+    """The points of a (3, SIDE, SIDE) picture, from its middle, and the log odds of a face."""
     coordinates, presence = network("mesh")(rgb[None])
     x, y, _ = coordinates.reshape(-1, 3).T - SIDE / 2
-    return x + 1j * y, presence.item() > 0
+    return x + 1j * y, presence.item()
 
 
 def measure(picture: Picture, region: Region) -> Face | None:
     """Find the landmarks of the face in `region`, if it holds one."""
     step = region.side / SIDE
-    points, present = landmarks(picture.colour(region.centre, step, SIDE))
-    if not present:
+    points, presence = landmarks(picture.colour(region.centre, step, SIDE))
+    if presence < 0:
         return None
     points = region.centre + points * step
     anchor = complex(points[_RIGID].mean())
     pose = Pose(anchor, complex(_FIT @ points[_FITTED]), complex(points[LIPS].mean()) - anchor)
-    return Face(points, _surrounding(points), pose)
+    return Face(points, _surrounding(points), pose, presence)
 
 
 def _surrounding(points: np.ndarray) -> Region:

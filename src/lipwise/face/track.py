@@ -15,7 +15,9 @@ _NOSE_WIDTH = 48  # canvas pixels round the nose that are watched for motion
 _NOSE_SIDE = 12  # and the pixels that they are averaged into
 _DRIFT = 2.0  # canvas pixels of motion that call for new landmarks
 _JUMP = 2 * _DRIFT  # motion in one step that is too sudden to interpolate over
-_PATIENCE = 2 * VIDEO_RATE  # ticks for which a lost face is expected back where it was
+_PATIENCE = 2 * VIDEO_RATE  # ticks for which, in company, a lost face is expected back where it was
+_SURE = 5.0  # log odds; plain faces score about 20
+_CENSUS_EVERY = 40  # ticks between looks for other people while the face is followed
 _SEARCH_EVERY = (1, 6, 2 * VIDEO_RATE)  # ticks between searches at each effort
 
 
@@ -57,6 +59,7 @@ class Tracker:
         self._lost = True
         self._others: list[detect.Region] = []  # the people whom we are not following
         self._waiting: list[tuple[int, Picture]] = []
+        self._effort = 0  # that it took to find the face
         self._searched = [-period for period in _SEARCH_EVERY]
 
     def push(self, tick: int, picture: Picture) -> list[Sighting]:
@@ -77,6 +80,8 @@ class Tracker:
     def _settle(self, tick: int, picture: Picture) -> list[Sighting]:
         last = self._fix
         face = self._follow(picture, last.face.region) if last else None
+        if face and tick - self._searched[self._effort] >= _CENSUS_EVERY:
+            self._census(tick, picture, face)
         face = face or self._search(tick, picture)
         sightings = []
         if last:
@@ -98,6 +103,19 @@ class Tracker:
             return measure(picture, face.region)
         return face
 
+    def _census(self, tick: int, picture: Picture, ours: Face) -> None:
+        """Note who else is in view, so that the lock does not pass to them later."""
+        self._searched[self._effort] = tick
+        regions = detect.distinct([ours.region, *detect.search(picture, self._effort)])[1:]
+        others = [face.region for region in regions if (face := self._confirm(picture, region))]
+        self._others = others or self._others
+
+    @classmethod
+    def _confirm(cls, picture: Picture, region: detect.Region) -> Face | None:
+        """The face that the detector proposes, if the mesh is sure of it too."""
+        face = cls._follow(picture, region)
+        return face if face and face.presence > _SURE else None
+
     def _search(self, tick: int, picture: Picture) -> Face | None:
         regions: list[detect.Region] = []
         for effort, period in enumerate(_SEARCH_EVERY):
@@ -105,9 +123,10 @@ class Tracker:
                 continue
             self._searched[effort] = tick
             regions = detect.distinct(regions + detect.search(picture, effort))
-            faces = [face for region in regions if (face := self._follow(picture, region))]
+            faces = [face for region in regions if (face := self._confirm(picture, region))]
             self.most_faces = max(self.most_faces, len(faces))
             if face := self._choose(tick, faces):
+                self._effort = min(effort, 1)
                 return face
         return None
 
@@ -117,7 +136,7 @@ class Tracker:
             chosen = faces[self._rank - 1] if len(faces) >= self._rank else None
         else:
             last = self._fix.face.region
-            reach = 1.0 if tick - self._fix.tick < _PATIENCE else np.inf
+            reach = 1.0 if self._others and tick - self._fix.tick < _PATIENCE else np.inf
             ours = [
                 face
                 for face in faces

@@ -9,19 +9,20 @@ from pathlib import Path
 import numpy as np
 
 from lipwise.corpora import Data, Record, records
-from lipwise.errors import MediaError
 from lipwise.frames import CROP, Span
 from lipwise.jobs.recordings import each_record
 from lipwise.media.write import write_video
 from lipwise.reports.sheet import MOST_CROPS, write_sheet
 from lipwise.results import Cropping, OnProgress, Progress, ignore
 from lipwise.storage import replacing
+from lipwise.streams import cache
 from lipwise.streams.lips import LipOptions
 from lipwise.streams.signal import Signal
 
 _VIDEO_QUALITY = 8  # near enough lossless to be read again with --cropped
 
 
+@cache.in_use()
 def crop(
     data: Data,
     out: str | PathLike[str],
@@ -40,10 +41,11 @@ def crop(
     results = []
     outcomes = each_record(found, LipOptions(face, cropped), handler)
     for record, outcome in zip(found, outcomes, strict=True):
-        failed = isinstance(outcome, MediaError)
-        results.append(Cropping(record.path, error=str(outcome)) if failed else outcome)
+        results.append(
+            outcome if isinstance(outcome, Cropping) else Cropping(record.path, error=str(outcome))
+        )
         progress(Progress("Cropping", len(results) / len(found)))
-    return results  # type: ignore[return-value]
+    return results
 
 
 def _names(found: list[Record], out: Path) -> dict[Record, Path]:

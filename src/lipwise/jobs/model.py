@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from os import PathLike
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from lipwise.metrics.accuracy import accuracy, accuracy_by
 from lipwise.recognizers.words import KIND, PREPROCESSING, WordReader
 from lipwise.results import Evaluation, OnProgress, Progress, Reading, ignore
 from lipwise.storage import check_writable
+from lipwise.streams import cache
 from lipwise.streams.encoder import Encoded
 from lipwise.streams.lips import LipOptions
 from lipwise.streams.signal import Signal
@@ -84,11 +87,17 @@ class Model:
             return lambda record, span: self._read(encoded, record, span, closed)
 
         found = records(data, keep_going=True)
-        outcomes = each_record(found, LipOptions(face, cropped), handler)
-        for index, (record, outcome) in enumerate(zip(found, outcomes, strict=True), 1):
-            progress(Progress("Reading", index / len(found)))
-            failed = isinstance(outcome, MediaError)
-            yield Reading(record.path, error=str(outcome)) if failed else outcome  # type: ignore[misc]
+        with (
+            cache.in_use(),
+            closing(each_record(found, LipOptions(face, cropped), handler)) as outcomes,
+        ):
+            for index, (record, outcome) in enumerate(zip(found, outcomes, strict=True), 1):
+                progress(Progress("Reading", index / len(found)))
+                yield (
+                    outcome
+                    if isinstance(outcome, Reading)
+                    else Reading(record.path, error=str(outcome))
+                )
 
     def evaluate(
         self,
@@ -134,7 +143,7 @@ class Model:
         found = self._reader.read(encoded, span, given=record.has_span, closed=closed)
         words = tuple(word for word in found if word.text)
         unknown = tuple(word for word in found if not word.text)
-        score = round(sum(word.score for word in words or unknown) / len(words or unknown), 4)
+        score = round(fmean(word.score for word in words or unknown), 4)
         text = " ".join(word.text for word in words if word.text)
         return Reading(record.path, text or None, score, words, unknown)
 

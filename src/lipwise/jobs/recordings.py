@@ -11,7 +11,6 @@ from lipwise.corpora import Record
 from lipwise.errors import MediaError
 from lipwise.frames import Span
 from lipwise.runtime import usable_cores
-from lipwise.streams import cache
 from lipwise.streams.lips import LipOptions, lip_signal
 from lipwise.streams.signal import Signal
 
@@ -62,7 +61,6 @@ def each_record(
         if running:
             cancelled.set()
         pool.shutdown(cancel_futures=True)
-        cache.prune()
 
 
 def _outcomes(

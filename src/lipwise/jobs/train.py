@@ -5,22 +5,24 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from dataclasses import replace
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 from threading import Event, Timer
+from typing import Any
 
 from lipwise import __version__, modelfile, presets
 from lipwise.corpora import Data, Record, records, require_labels
-from lipwise.errors import DataError, LipwiseError, MediaError, UsageError
+from lipwise.errors import DataError, LipwiseError, MediaError, ModelError, UsageError
 from lipwise.frames import Span
 from lipwise.jobs.model import Model
 from lipwise.jobs.recordings import each_record
 from lipwise.recognizers.examples import Example, hold_out
 from lipwise.results import OnProgress, Progress, ignore
 from lipwise.storage import check_writable
-from lipwise.streams import activity
+from lipwise.streams import activity, cache
 from lipwise.streams.lips import LipOptions
 from lipwise.streams.signal import Signal
 
@@ -28,9 +30,12 @@ MAX_EXAMPLE_SECONDS = 30
 
 _VALIDATION_SHARE = 0.1
 _SAFE_SHARE = 0.985  # of `minutes` that is planned; the rest allows for a busy machine
-_PREPARATION_SHARE = 0.7  # of `minutes`, at most
+_PREPARATION_SHARE = 0.6  # of `minutes`, at most, once start-up and export are paid for
+_FIXED_SECONDS = 15  # for loading PyTorch and exporting
+_FEW_STEPS = 100  # a network that time stops sooner has hardly learnt
 
 
+@cache.in_use()
 def train(
     data: Data,
     out: str | PathLike[str],
@@ -58,13 +63,14 @@ def train(
     _check_settings(minutes, epochs, seed)
     base = (Path(init), modelfile.load(Path(init), weights=True)) if init else None
     preset = _preset(arch, base)
-    wanted = require_labels(records(data))
+    wanted = require_labels(records(data, every_label=True))
     held = require_labels(records(val)) if val else []
     labels = _labels(wanted, data)
     _check_target(out)
 
     seconds = 60 * minutes if minutes else math.inf
-    prepared = _prepare(wanted, held, options, started + seconds * _PREPARATION_SHARE, progress)
+    cropping = _PREPARATION_SHARE * max(seconds - _FIXED_SECONDS, seconds / 2)
+    prepared = _prepare(wanted, held, options, started + cropping, progress)
     examples, val_examples = _split(*prepared, labels, bool(held), seed, progress)
 
     from lipwise import training  # PyTorch takes seconds to load
@@ -72,6 +78,7 @@ def train(
     run = training.Run(preset, out, seed, epochs, started + seconds * _SAFE_SHARE, base)
     content = training.train_words(examples, val_examples, run, progress)
     content.description.update(licence=licence, made_by=f"lipwise {__version__}")
+    _check_learnt(content.description, out, progress)
     modelfile.save(replace(content, weights={}) if strip else content, out)
     for checkpoint in training.checkpoints(out):
         checkpoint.unlink(missing_ok=True)
@@ -96,10 +103,26 @@ def _check_target(out: Path) -> None:
         raise UsageError(f"{out}: exists and is not a model; choose another name for the model")
 
 
+def _check_learnt(description: dict[str, Any], out: Path, report: OnProgress) -> None:
+    """A run that was starved of time says so, and does not take the place of a better model."""
+    training = description["training"]
+    if training["steps"] >= min(_FEW_STEPS, training["steps_planned"]):
+        return
+    cause = f"time ran out after only {training['steps']} training steps"
+    with suppress(ModelError), modelfile.interpreting(out):
+        both = (modelfile.load(out).description, description)
+        old, new = (each["validation"]["accuracy"][each["precision"]] for each in both)
+        if new < old:
+            raise DataError(f"{out}: kept as it was, since {cause}; raise --minutes")
+    _notice(report, f"Warning: {cause}, so the model is weak; raise --minutes")
+
+
 def _preset(arch: str | None, base: tuple[Path, modelfile.ModelFile] | None) -> presets.Preset:
     if base is None:
         return presets.preset(arch or presets.DEFAULT)
     path, content = base
+    if not content.weights:
+        raise ModelError(f"{path}: was stripped of its training weights; start from a whole model")
     with modelfile.interpreting(path):
         inherited = presets.preset(content.description["arch"])
     if arch and presets.preset(arch) != inherited:
@@ -196,9 +219,8 @@ def _split(
         names = ", ".join(map(repr, strangers[:10]))
         _notice(report, f"Skipped validation examples of {names}: no training example has the word")
     if not (val := [example for example in val if example.text in labels]):
-        raise DataError(
-            "no example is left to validate on; give two or more of each word, or use --val"
-        )
+        way_out = "correct the --val data" if val_given else "give two or more of each word"
+        raise DataError(f"no example is left to validate on; {way_out}")
     return examples, val
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import av
 from av.container import InputContainer
-from av.video.reformatter import ColorRange, VideoReformatter
+from av.format import Flags
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from lipwise.errors import MediaError
 from lipwise.frames import VIDEO_RATE
@@ -24,6 +25,7 @@ _OPTIONS = {
 _MOST_THREADS = 4  # each holds pictures, and more would only wait for the face networks
 _CODEC_DELAY = 0.1  # seconds by which sound may lead the first picture through its codec alone
 _CLOCK_RESET = 1.0  # seconds of going backwards that mark files joined end to end
+_CLOCK_LEAP = 10.0  # and of going forwards
 _MISSING_TAIL = 0.5  # seconds by which a file may end before its header says that it does
 
 
@@ -33,7 +35,7 @@ def pictures(path: Path, threads: int = 1) -> Iterator[tuple[int, Picture]]:
     Each tick gets the picture nearest to it in time. Where the video is slower than the clock,
     ticks are left out rather than repeated; the last tick of the video is always there.
     """
-    maker = _PictureMaker()
+    maker = _PictureMaker(path)
     held: tuple[int, float, av.VideoFrame, float] | None = None
     frames = _folder_frames(path) if path.is_dir() else _file_frames(path, threads)
     for time, frame, aspect in frames:
@@ -57,7 +59,8 @@ def pictures(path: Path, threads: int = 1) -> Iterator[tuple[int, Picture]]:
 class _PictureMaker:
     """Keeps what one frame can share with the next."""
 
-    def __init__(self) -> None:
+    def __init__(self, path: Path) -> None:
+        self._path = path
         self._reformatter = VideoReformatter()
         self._geometries: dict[tuple[int, int, int, float], Geometry] = {}
 
@@ -66,9 +69,16 @@ class _PictureMaker:
         if key not in self._geometries:
             self._geometries[key] = Geometry.of(frame, aspect)
         if frame.format.name not in PLANAR_FORMATS or frame.planes[0].line_size < 0:
-            frame = self._reformatter.reformat(
-                frame, format="yuvj420p", dst_color_range=ColorRange.JPEG, threads=1
-            )
+            # The scaler refuses some colour spaces, and crops need only the brightness.
+            frame.colorspace = Colorspace.ITU601
+            try:
+                frame = self._reformatter.reformat(
+                    frame, format="yuvj420p", dst_color_range=ColorRange.JPEG, threads=1
+                )
+            except av.FFmpegError as error:
+                raise MediaError(
+                    f"{self._path}: its pixel format cannot be converted; save it as H.264"
+                ) from error
         return Picture(frame, self._geometries[key])
 
 
@@ -94,6 +104,8 @@ def _file_frames(path: Path, threads: int) -> Iterator[tuple[float, av.VideoFram
         stream.codec_context.thread_count = min(threads, _MOST_THREADS)
         aspect = float(stream.sample_aspect_ratio or 1)
         period = 1 / float(stream.guessed_rate or VIDEO_RATE)
+        # In broadcast formats a leap forward is a new clock too. In others it is a held picture.
+        longest_step = _CLOCK_LEAP if _is_broadcast(container) else math.inf
         time, origin, count = -period, None, 0
         for frame in _decode(path, container, stream):
             stamp = frame.time
@@ -102,7 +114,7 @@ def _file_frames(path: Path, threads: int) -> Iterator[tuple[float, av.VideoFram
                 origin = start if stamp - start > _CODEC_DELAY else stamp
             if stamp is None or origin is None:
                 time += period
-            elif stamp - origin < time - _CLOCK_RESET:
+            elif not -_CLOCK_RESET < stamp - origin - time < longest_step:
                 time += period
                 origin = stamp - time
             else:
@@ -111,6 +123,11 @@ def _file_frames(path: Path, threads: int) -> Iterator[tuple[float, av.VideoFram
             yield time, frame, aspect
     if count == 1 and is_picture(path):
         raise MediaError(f"{path}: is a single picture; name a video, or its folder of pictures")
+
+
+def _is_broadcast(container: InputContainer) -> bool:
+    """MPEG program and transport streams and their like, which may be cut and joined anywhere."""
+    return Flags.ts_discont in Flags(container.format.flags)
 
 
 def _open(path: Path) -> InputContainer:
@@ -169,5 +186,6 @@ def _decode(
     promised = (container.duration or 0) / 1e6 + min(container.start_time or 0, 0) / 1e6
     reached = [end * (container.streams[index].time_base or 0) for index, end in ends.items()]
     early = bool(reached) and promised - max(reached) > _MISSING_TAIL
-    if (torn or early) and packets < stream.frames if stream.frames else early:
+    torn &= not _is_broadcast(container)
+    if (torn or early) and not 0 < stream.frames <= packets:
         raise MediaError(f"{path}: is cut off before its end; save or copy it again")

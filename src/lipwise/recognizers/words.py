@@ -81,16 +81,28 @@ class WordReader:
     def read(self, encoded: Encoded, span: Span, *, given: bool, closed: bool) -> list[Word]:
         """The words and unknown stretches in `span`, which is `given` if the user marked it."""
         signal = encoded.signal
-        if span.length <= max(self.manner.longest, given * _ONE_WORD):
-            return [self._word(self.hear(encoded, span), signal, closed)]
-        found = list(self._between_pauses(encoded, span))
+        words = [
+            self._word(heard, signal, closed) for heard in self._cut(encoded, span, given, closed)
+        ]
+        if not words:
+            words = [Word(None, *_seconds(span, signal), 0.0, reason="still mouth")]
+        for absence in activity.absences(signal, span):
+            words.append(Word(None, *_seconds(absence, signal), 0.0, reason="no face"))
+        return sorted(words, key=lambda word: word.start)
+
+    def _cut(self, encoded: Encoded, span: Span, given: bool, closed: bool) -> list[Heard]:
+        if given and span.length <= _ONE_WORD:
+            return [self.hear(encoded, span)]
+        utterances = self.manner.utterances(activity.motion(encoded.signal, span), span)
+        short = span.length <= self.manner.longest
+        found = [] if short and len(utterances) < 2 else list(self._each(encoded, utterances, span))
+        # A clip as long as the examples is one of them, unless its parts are plainly words.
+        if short and sum(self.classifier.guess(h.state, h.span.length).fits for h in found) < 2:
+            return [self.hear(encoded, span)]
         if closed and all(heard.wordless for heard in found):
             forced = found[0].span if found else Span(span.start, span.start + _MOST_FORCED)
-            found = [self.hear(encoded, forced.widened(0, span))]
-        if not found:
-            start, end = (round(edge / signal.rate, 3) for edge in span)
-            return [Word(None, start, end, 0.0, reason="still mouth")]
-        return [self._word(heard, signal, closed) for heard in found]
+            return [self.hear(encoded, forced.widened(0, span))]
+        return found
 
     def hear(self, encoded: Encoded, span: Span) -> Heard:
         """Take `span` as one word, in the way that training did."""
@@ -108,8 +120,7 @@ class WordReader:
         clip = moving.widened(MARGIN, room)
         return Heard(moving, self.classifier.pool(self._states(encoded, clip), clip), still)
 
-    def _between_pauses(self, encoded: Encoded, span: Span) -> Iterator[Heard]:
-        utterances = self.manner.utterances(activity.motion(encoded.signal, span), span)
+    def _each(self, encoded: Encoded, utterances: list[Span], span: Span) -> Iterator[Heard]:
         middles = [(before.end + after.start) // 2 for before, after in pairwise(utterances)]
         rooms = pairwise([span.start, *middles, span.end])
         for utterance, edges in zip(utterances, rooms, strict=False):
@@ -137,6 +148,9 @@ class WordReader:
         reason = None
         if heard.wordless or not (closed or (fits and not heard.still)):
             reason = "still mouth" if heard.still else "poor fit"
-        start, end = (round(edge / signal.rate, 3) for edge in heard.span)
-        best = candidates[0]
-        return Word(None if reason else best.text, start, end, best.score, candidates, reason)
+        text, score = None if reason else candidates[0].text, candidates[0].score
+        return Word(text, *_seconds(heard.span, signal), score, candidates, reason)
+
+
+def _seconds(span: Span, signal: Signal) -> tuple[float, float]:
+    return round(span.start / signal.rate, 3), round(span.end / signal.rate, 3)

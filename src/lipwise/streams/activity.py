@@ -49,6 +49,13 @@ def _motion(crops: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.sqrt(np.maximum((excess[2:] + excess[1:-1] + excess[:-2]) / 3, 0))
 
 
+def absences(signal: Signal, span: Span) -> list[Span]:
+    """The stretches in which the face is lost for too long to bridge."""
+    lost = np.concatenate([weights == 0 for _, weights in signal.chunks(span)])
+    edges = span.first + np.flatnonzero(np.diff(lost, prepend=False, append=False))
+    return [Span(*pair).widened(0, span) for pair in edges.reshape(-1, 2).tolist()]
+
+
 def utterances(motion: np.ndarray, first: int, threshold: float, pause: int) -> list[Span]:
     """The stretches that reach `threshold`, between pauses of at least `pause` frames.
 

@@ -6,7 +6,8 @@ import os
 import shutil
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -35,9 +36,18 @@ def entry(recording: Path, settings: str) -> Path:
     return _folder() / key.hexdigest()[:32]
 
 
-def prune() -> None:
-    """Delete the least recently used signals until the rest fit the limit."""
-    room = _limit()
+@contextmanager
+def in_use() -> Iterator[None]:
+    """Wraps a job, which keeps all its signals until it ends, however many they are."""
+    limit = _limit()
+    try:
+        yield
+    finally:
+        _prune(limit)
+
+
+def _prune(room: float) -> None:
+    """Delete the least recently used signals until the rest fit in so many bytes."""
     files = []
     with suppress(OSError):
         for found in os.scandir(_folder()):

@@ -71,14 +71,15 @@ def lip_signal(
 ) -> Signal:
     """The mouth crops of a video file or a folder of pictures, from the cache if it has them."""
     entry = cache.entry(path, f"lips {_METHOD} {options}")
-    return Signal(path, entry, lambda: _rows(path, options, threads, cancelled))
+    stop = cancelled or Event()
+    return Signal(path, entry, lambda: _rows(path, options, threads, stop), stop)
 
 
-def _rows(path: Path, options: LipOptions, threads: int, cancelled: Event | None) -> Iterator[Row]:
+def _rows(path: Path, options: LipOptions, threads: int, cancelled: Event) -> Iterator[Row]:
     cutter = CloseUpCutter() if options.cropped else MouthCutter(options.face)
     filler = GapFiller()
     for tick, picture in pictures(path, threads):
-        if cancelled and cancelled.is_set():
+        if cancelled.is_set():
             raise CancelledError
         for cut in cutter.push(tick, picture):
             yield from filler.push(*cut)

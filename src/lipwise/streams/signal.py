@@ -2,7 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from itertools import accumulate
 from pathlib import Path
+from threading import Event
 
 import numpy as np
 
@@ -12,6 +15,7 @@ from lipwise.storage import replacing
 
 _ROW = np.dtype([("weight", "<f4"), ("crop", "u1", (CROP, CROP))])
 _CHUNK = 128  # frames
+_LEAST_SEEN = 10  # frames with a face, without which a long span cannot hold a word
 _OVERSHOOT = 0.25  # seconds by which a span may pass the end: sound often outlasts the picture
 
 Row = tuple[np.ndarray, float]  # a crop, and its weight: 1 if seen, less if bridged, 0 if lost
@@ -22,8 +26,14 @@ class Signal:
 
     rate = VIDEO_RATE
 
-    def __init__(self, source: Path, file: Path, make: Callable[[], Iterable[Row]]) -> None:
-        """Use `file` if it is whole. If not, or if it is deleted later, fill it from `make`."""
+    def __init__(
+        self, source: Path, file: Path, make: Callable[[], Iterable[Row]], cancelled: Event
+    ) -> None:
+        """Use `file` if it is whole. If not, or if it is deleted later, fill it from `make`.
+
+        All work on a recording reads its signal, so that is where `cancelled` stops it.
+        """
+        self._cancelled = cancelled
         self.source, self._file, self._make = source, file, make
         try:
             os.utime(file)  # marks it as recently used
@@ -58,14 +68,18 @@ class Signal:
         if span.length < 1:
             first = min(max((span.start + span.end - 1) / 2, 0), len(self) - 1)
             span = Span(first, first + 1)
-        if not any(weights.any() for _, weights in self.chunks(span)):
+        seen = accumulate(weights.sum() for _, weights in self.chunks(span))
+        if not any(frames >= min(span.length / 4, _LEAST_SEEN) for frames in seen):
             raise MediaError(
-                f"{self.source}: no face is in view at {start:g}-{end:g} s; correct start and end"
+                f"{self.source}: no face is in view at {start:g}-{end:g} s, or only for a moment; "
+                "film the whole face, or correct start and end"
             )
         return span
 
     def read(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
         """Crops (time, CROP, CROP) uint8 and weights (time,), of frames that exist."""
+        if self._cancelled.is_set():
+            raise CancelledError
         where = {"count": stop - start, "offset": start * _ROW.itemsize}
         try:
             rows = np.fromfile(self._file, _ROW, **where)  # type: ignore[call-overload]

@@ -77,10 +77,7 @@ def train_words(
         deadline -= packaging.seconds_needed(network, batches, val)
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     state = State(network, OPTIMIZERS[recipe.optimizer](network, recipe))
-    if checkpoint.exists():
-        state.load(checkpoint)
-        note = f"Resuming an interrupted run at {state.position.done:.0%}."
-        report(Progress("Training", state.position.done, note=note, notice=True))
+    _resume(state, checkpoint, run.out, report)
 
     def loss(step: int) -> torch.Tensor:
         return training_loss(
@@ -106,6 +103,8 @@ def train_words(
     description["training"] = {
         "examples": len(train),
         "epochs": round(state.position.step / len(batches), 2),
+        "steps": state.position.step,
+        "steps_planned": steps,
         "seed": run.seed,
         "recipe": asdict(recipe),
         "fine_tuned": run.base is not None,
@@ -115,10 +114,22 @@ def train_words(
     return packaging.package(network.cpu(), description, lengths, batches, val)
 
 
+def _resume(state: State, checkpoint: Path, out: Path, report: OnProgress) -> None:
+    if checkpoint.exists():
+        try:
+            state.load(checkpoint)
+        except ModelError as error:
+            raise ModelError(f"{checkpoint}: is damaged; delete it to start afresh") from error
+        note = f"Resuming an interrupted run at {state.position.done:.0%}."
+    elif checkpoints(out):
+        note = "Starting afresh: the interrupted run had other examples or settings."
+    else:
+        return
+    report(Progress("Training", state.position.done, note=note, notice=True))
+
+
 def _inherit(network: Network, labels: list[str], path: Path, base: ModelFile) -> None:
     """Take all the base's weights, and of its classifier the rows of the words that both know."""
-    if not base.weights:
-        raise ModelError(f"{path}: was stripped of its training weights; start from a whole model")
     with modelfile.interpreting(path):
         known = {label: row for row, label in enumerate(base.description["labels"])}
         shared = [label in known for label in labels]
