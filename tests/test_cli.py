@@ -1,6 +1,12 @@
 """The command-line contract."""
 
 import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from functools import partial
 
 import pytest
 
@@ -82,6 +88,26 @@ def test_one_line_errors(arguments, without, code, words, cli, model, clip, talk
     assert (done.code, done.out, len(done.err.splitlines())) == (code, "", 1)
     assert words in done.err
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_stopped_training_spares_the_model_and_leaves_a_checkpoint(how, model, talker, tmp_path):
+    out = shutil.copy(model.path, tmp_path / "m.lipwise")
+    command = [sys.executable, "-m", "lipwise", "train", talker / "train", "--out", out]
+    # A shell starts background jobs with Ctrl-C ignored, and their children inherit that.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    command += ["--epochs", "9999"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=listen) as run:
+        while run.poll() is None and not list(tmp_path.glob("*.checkpoint")):
+            time.sleep(0.1)
+        run.send_signal(how)
+        messages = run.communicate()[1]
+    assert "left" in messages
+    assert list(tmp_path.glob("*.checkpoint"))
+    assert out.read_bytes() == model.path.read_bytes()
+    if how == signal.SIGINT:
+        assert run.returncode == 130
+        assert messages.endswith("run the same command again to resume\n")
 
 
 def test_wrong_usage(cli, clip):

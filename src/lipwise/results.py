@@ -87,3 +87,8 @@ OnProgress = Callable[[Progress], None]
 
 def ignore(progress: Progress) -> None:
     """The default listener."""
+
+
+def notify(listener: OnProgress, note: str) -> None:
+    """Send a message that is to be kept."""
+    listener(Progress("Notice", 0, note=note, notice=True))

@@ -1,5 +1,7 @@
 """The commands and their options."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -57,6 +59,15 @@ def _common(
     pass
 
 
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        output.complain("interrupted; run the same command again to resume")
+        raise
+
+
 @app.command()
 def train(
     data: Labelled,
@@ -90,7 +101,7 @@ def train(
     json: Json = False,
 ) -> None:
     """Train a network on labelled clips. Run it again to resume."""
-    with Display(interrupted="Interrupted. Run the same command again to resume.") as progress:
+    with _resumable(), Display() as progress:
         model = lipwise.train(
             data,
             out,

@@ -14,15 +14,6 @@ _LOG_EVERY = 15.0  # seconds
 class Display(ExitStack):
     """A context manager that is also the library's `progress` callback."""
 
-    def __init__(self, interrupted: str = "") -> None:
-        """`interrupted` is said after Ctrl-C."""
-        super().__init__()
-
-        @self.push
-        def _(kind: type[BaseException] | None, *details: object) -> None:
-            if kind is KeyboardInterrupt and interrupted:
-                print(interrupted, file=sys.stderr)
-
     def __enter__(self) -> Self:
         self._stage = ""
         self._stage_started = self._logged = time.monotonic()

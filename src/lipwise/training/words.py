@@ -16,7 +16,7 @@ from lipwise.nets import Network
 from lipwise.presets import Preset
 from lipwise.recognizers.examples import Example, lengths_of, manner_of
 from lipwise.recognizers.words import KIND, PREPROCESSING
-from lipwise.results import OnProgress, Progress
+from lipwise.results import OnProgress, Progress, notify
 from lipwise.training import loop, packaging
 from lipwise.training.batches import Batches
 from lipwise.training.checkpoint import State, restore, weights_of
@@ -125,7 +125,7 @@ def _resume(state: State, checkpoint: Path, out: Path, report: OnProgress) -> No
         note = "Starting afresh: the interrupted run had other examples or settings."
     else:
         return
-    report(Progress("Training", state.position.done, note=note, notice=True))
+    notify(report, note)
 
 
 def _inherit(network: Network, labels: list[str], path: Path, base: ModelFile) -> None:

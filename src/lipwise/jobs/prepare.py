@@ -1,0 +1,107 @@
+"""Turning labelled records into training and validation examples, in the time that there is."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from pathlib import Path
+from threading import Event, Timer
+
+from lipwise.corpora import Record
+from lipwise.errors import DataError, MediaError
+from lipwise.frames import Span
+from lipwise.jobs.recordings import each_record
+from lipwise.recognizers.examples import Example, hold_out
+from lipwise.results import OnProgress, Progress, notify
+from lipwise.streams import activity
+from lipwise.streams.lips import LipOptions
+from lipwise.streams.signal import Signal
+
+MAX_EXAMPLE_SECONDS = 30
+
+_VALIDATION_SHARE = 0.1
+
+
+def prepare(
+    wanted: list[Record], held: list[Record], options: LipOptions, until: float, report: OnProgress
+) -> tuple[list[Example], list[Example]]:
+    """Crop the training and validation records, or as many as there is time for."""
+    queue = sorted(
+        (turn, side, record)
+        for side, found in enumerate((wanted, held))
+        for turn, record in zip(_turns(found), found, strict=True)
+    )
+    kept: tuple[list[Example], list[Example]] = ([], [])
+    out_of_time, done = Event(), 0
+    timer = Timer(min(until - time.monotonic(), 1e9), out_of_time.set)
+    timer.start()
+    try:
+        outcomes = each_record([record for *_, record in queue], options, _examples, out_of_time)
+        for done, ((_, side, _), outcome) in enumerate(zip(queue, outcomes, strict=True), 1):
+            report(Progress("Finding mouths", done / len(queue)))
+            if isinstance(outcome, MediaError):
+                notify(report, f"Skipped {outcome}")
+            else:
+                kept[side].append(outcome)
+    except CancelledError:
+        if {example.text for example in kept[0]} != {r.text for r in wanted if r.text}:
+            raise DataError(
+                f"time ran out with {done} of {len(queue)} examples cropped; raise --minutes"
+            ) from None
+        notify(
+            report,
+            f"Skipped {len(queue) - done} of {len(queue)} examples, for lack of time to crop them; "
+            "raise --minutes, or run again, which starts from those already cropped",
+        )
+    finally:
+        timer.cancel()
+    out_of_time.clear()  # a signal that is deleted from the cache must be free to crop again
+    return kept
+
+
+def _turns(found: list[Record]) -> list[tuple[float, int]]:
+    """An order in which any first part holds every word, in its due share."""
+    totals = Counter(record.text for record in found)
+    seen: Counter[str | None] = Counter()
+    first: dict[Path, float] = {}
+    for record in found:
+        turn = seen[record.text] / totals[record.text]
+        seen[record.text] += 1
+        first[record.path] = min(first.get(record.path, turn), turn)
+    return [(first[record.path], index) for index, record in enumerate(found)]
+
+
+def _examples(signal: Signal) -> Callable[[Record, Span], Example]:
+    def example(record: Record, span: Span) -> Example:
+        if span.length > MAX_EXAMPLE_SECONDS * signal.rate:
+            raise MediaError(
+                f"{record.path}: lasts over {MAX_EXAMPLE_SECONDS} s, too long for one word; "
+                "mark each word's start and end in a manifest"
+            )
+        marked = span.length < len(signal) - 1
+        return Example(signal, span, record.text or "", marked, activity.motion(signal, span))
+
+    return example
+
+
+def split(
+    examples: list[Example],
+    val: list[Example],
+    labels: set[str],
+    val_given: bool,
+    seed: int,
+    report: OnProgress,
+) -> tuple[list[Example], list[Example]]:
+    """Settle which examples train and which validate, and refuse if either side cannot work."""
+    if lost := labels - {example.text for example in examples}:
+        names = ", ".join(map(repr, sorted(lost)[:10]))
+        raise DataError(f"no example of {names} could be used; replace those that were skipped")
+    if not val_given:
+        examples, val = hold_out(examples, _VALIDATION_SHARE, seed)
+    if strangers := sorted({example.text for example in val} - labels):
+        names = ", ".join(map(repr, strangers[:10]))
+        notify(report, f"Skipped validation examples of {names}: no training example has the word")
+    if not (val := [example for example in val if example.text in labels]):
+        way_out = "correct the --val data" if val_given else "give two or more of each word"
+        raise DataError(f"no example is left to validate on; {way_out}")
+    return examples, val
