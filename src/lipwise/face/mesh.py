@@ -1,5 +1,6 @@
 """Facial landmarks from Face Mesh (Kartynnik et al., 2019), and the head's pose in the picture."""
 
+import cmath
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from lipwise.face.networks import network
 from lipwise.media.picture import Picture
 
 SIDE = 192  # pixels of the network's square input
+_NEARLY_LEVEL = 0.12  # radians of roll that the network does not mind; a level cut is quicker
 
 # Mesh points, and where the mean face of the LRW pipeline has them on its 256x256 canvas. Crops
 # are at the scale of that canvas.
@@ -61,6 +63,8 @@ def landmarks(rgb: np.ndarray) -> tuple[np.ndarray, float]:
 def measure(picture: Picture, region: Region) -> Face | None:
     """Find the landmarks of the face in `region`, if it holds one."""
     step = region.side / SIDE
+    if abs(cmath.phase(step)) < _NEARLY_LEVEL:
+        step = complex(abs(step))
     points, presence = landmarks(picture.colour(region.centre, step, SIDE))
     if presence < 0:
         return None

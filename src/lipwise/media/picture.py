@@ -15,7 +15,7 @@ from PIL import Image
 
 PLANAR_FORMATS = {f"yuv{j}{layout}p" for j in ("", "j") for layout in ("420", "422", "444")}
 
-_FULL_RANGE = np.clip((np.arange(256) - 16) * 255 / 219 + 0.5, 0, 255).astype(np.uint8)
+_FULL_RANGE = np.clip((np.arange(256) - 16) * 255 / 219 + 0.5, 0, 255).astype(np.uint8).tobytes()
 _YUV_TO_RGB = np.array([[1, 0, 1.402], [1, -0.344, -0.714], [1, 1.772, 0]], np.float32)  # BT.601
 _MOST_GAIN = 5.0
 
@@ -57,7 +57,7 @@ class Picture:
     def grey(self, centre: complex, step: complex, side: int) -> np.ndarray:
         """A (side, side) uint8 square round `centre`; `step` leads from a pixel to its right."""
         square = self._cut(self._luma, centre, step, side, Image.Resampling.BILINEAR, 0)
-        return _FULL_RANGE.take(square) if self._limited else square
+        return _array(square.translate(_FULL_RANGE) if self._limited else square, side)
 
     def colour(self, centre: complex, step: complex, side: int) -> np.ndarray:
         """The same square as (3, side, side) RGB from 0 to 1, brightened if it is dim."""
@@ -65,7 +65,9 @@ class Picture:
         yuv[0] = luma = self.grey(centre, step, side)
         for index in (1, 2):
             plane = self._plane(index)
-            yuv[index] = self._cut(plane, centre, step, side, Image.Resampling.NEAREST, 128)
+            yuv[index] = _array(
+                self._cut(plane, centre, step, side, Image.Resampling.NEAREST, 128), side
+            )
         yuv[1:] -= 128
         gain = min(max(200 / (int(luma.max()) + 1), 1), _MOST_GAIN)
         chroma = 255 / 224 if self._limited else 1
@@ -78,7 +80,7 @@ class Picture:
         middle = self._locate(centre)
         box = _box(self._luma, middle, width / 2 * abs(self._geometry.across))
         small = self._luma.resize((side, side), Image.Resampling.BOX, box)
-        return np.frombuffer(small.tobytes(), np.uint8).reshape(side, side)
+        return _array(small.tobytes(), side)
 
     def _plane(self, index: int) -> Image.Image:
         plane = self._planes[index]
@@ -96,22 +98,40 @@ class Picture:
         side: int,
         resample: Image.Resampling,
         outside: int,
-    ) -> np.ndarray:
+    ) -> bytes:
         middle = self._locate(centre)
         right, down = self._geometry.stored(step), self._geometry.stored(step * 1j)
         x_scale, y_scale = plane.width / self._luma.width, plane.height / self._luma.height
+        corner, opposite = middle - (right + down) * side / 2, middle + (right + down) * side / 2
+        level = right.imag == down.real == 0 and right.real > 0 and down.imag > 0
+        inside = (
+            min(corner.real, corner.imag) >= 0
+            and opposite.real <= self._luma.width
+            and opposite.imag <= self._luma.height
+        )
+        if level and inside:  # a plain resize takes a third of the time
+            area = (
+                corner.real * x_scale,
+                corner.imag * y_scale,
+                opposite.real * x_scale,
+                opposite.imag * y_scale,
+            )
+            return plane.resize((side, side), resample, area, reducing_gap=1.0).tobytes()
         shrink = round(min(abs(right), abs(down)))
         if shrink > 1 and resample != Image.Resampling.NEAREST:
             # Sampling alone would alias and keep all the grain, so average blocks first.
             box = _box(plane, middle, side * 0.71 * max(abs(right), abs(down)))
             plane = plane.reduce(shrink, box)
-            middle -= complex(*box[:2])
+            corner -= complex(*box[:2])
             x_scale = y_scale = 1 / shrink
-        corner = middle - (right + down) * side / 2
         matrix = [x_scale * vector.real for vector in (right, down, corner)]
         matrix += [y_scale * vector.imag for vector in (right, down, corner)]
         square = plane.transform((side, side), Image.Transform.AFFINE, matrix, resample, 1, outside)
-        return np.frombuffer(square.tobytes(), np.uint8).reshape(side, side)
+        return square.tobytes()
+
+
+def _array(pixels: bytes, side: int) -> np.ndarray:
+    return np.frombuffer(pixels, np.uint8).reshape(side, side)
 
 
 def _box(plane: Image.Image, middle: complex, reach: float) -> tuple[int, int, int, int]:
