@@ -47,7 +47,6 @@ class Pose(NamedTuple):
 
 @dataclass(frozen=True)
 class Face:
-    points: np.ndarray  # (468,) complex
     region: Region  # where to look for it next
     pose: Pose
     presence: float  # the log odds that it is a face
@@ -71,7 +70,7 @@ def measure(picture: Picture, region: Region) -> Face | None:
     points = region.centre + points * step
     anchor = complex(points[_RIGID].mean())
     pose = Pose(anchor, complex(_FIT @ points[_FITTED]), complex(points[LIPS].mean()) - anchor)
-    return Face(points, _surrounding(points), pose, presence)
+    return Face(_surrounding(points), pose, presence)
 
 
 def _surrounding(points: np.ndarray) -> Region:

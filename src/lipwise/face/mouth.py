@@ -5,12 +5,11 @@ from collections import deque
 import numpy as np
 
 from lipwise.face.mesh import Pose
-from lipwise.face.track import STRIDE, Sighting, Tracker
+from lipwise.face.track import Sighting, Tracker
 from lipwise.frames import CROP
 from lipwise.media.picture import Picture
 
 _SMOOTHING = 6  # ticks on each side over which scale, roll and the mouth's place are averaged
-LOOK_AHEAD = STRIDE + _SMOOTHING  # ticks between pushing a picture and getting its crop, at most
 
 Cut = tuple[int, np.ndarray | None]  # a tick and its (CROP, CROP) uint8 crop; None without a face
 
@@ -19,7 +18,8 @@ class MouthCutter:
     """Frames the mouth as the LRW pipeline does.
 
     Only the head's position is taken from each picture alone. The rest is smoothed, so that the
-    crop holds still while the lips move.
+    crop holds still while the lips move. A crop comes at most the tracker's `STRIDE` plus
+    `_SMOOTHING` ticks after its picture.
     """
 
     def __init__(self, rank: int = 1) -> None:

@@ -144,7 +144,7 @@ class Tracker:
                 < min([reach, *(other.nearness(face.region) for other in self._others)])
             ]
             chosen = min(ours, key=lambda face: last.nearness(face.region), default=None)
-        if others := [face.region for face in faces if face is not chosen]:
-            # A lone face in a new place may be ours, moved; beside ours, it cannot be.
-            self._others = others if chosen else self._others
+        # A lone face in a new place may be ours, moved; beside ours, it cannot be.
+        if chosen and (others := [face.region for face in faces if face is not chosen]):
+            self._others = others
         return chosen

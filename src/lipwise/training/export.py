@@ -36,7 +36,7 @@ def _quiet() -> Iterator[None]:
 def to_onnx(part: nn.Module, example: np.ndarray) -> bytes:
     """A graph for one clip (1, time, ...) of any length, with the norms folded into the weights.
 
-    The tracing exporter takes a tenth of the newer one's time, which matters under `--minutes`,
+    The tracing exporter takes a fraction of the newer one's time, which matters under `--minutes`,
     and writes no source paths into the graph.
     """
     file = io.BytesIO()

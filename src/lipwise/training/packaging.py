@@ -76,8 +76,10 @@ def _survey(
     clips: list[np.ndarray] = []
     features = []
     for index in range(len(batches)):
-        batch = batches.plain(index)
         enough = counts.mean() >= _PROTOTYPE_EXAMPLES and len(clips) == _RANGE_CLIPS
+        if enough and counts.min() > 0:
+            break
+        batch = batches.plain(index)
         if enough and counts[batch.label].min() > 0:
             continue
         fronts = network.front(batch.crops, batch.valid)
