@@ -1,0 +1,1 @@
+"""Loops over bare arrays. They know nothing of files, streams or words."""

@@ -1,0 +1,56 @@
+"""Compiling a loop only once that pays.
+
+Loading numba takes most of a second, in which NumPy matches dozens of clips. So a kernel is plain
+Python over a few array operations, and numba takes it over when the work has proved long. Both
+ways do the same arithmetic in the same order, and give the same bits.
+"""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from threading import Lock
+from typing import Any, Generic, ParamSpec
+
+Arguments = ParamSpec("Arguments")
+
+_PATIENCE = 0.25  # seconds spent in NumPy after which a kernel is compiled
+_OPTIONS: Any = {"_nrt": False}  # without reference counts, taking a slice costs nothing
+
+
+class Kernel(Generic[Arguments]):
+    """`function` allocates nothing. `loops` spell out its array operations for numba."""
+
+    def __init__(
+        self,
+        function: Callable[Arguments, None],
+        loops: dict[Callable[..., None], Callable[..., None]],
+    ) -> None:
+        self.plain, self._loops = function, loops
+        self._compiled: Callable[Arguments, None] | None = None
+        self._spent, self._lock = 0.0, Lock()
+
+    def __call__(self, *arguments: Arguments.args, **names: Arguments.kwargs) -> None:
+        if self._compiled or self._spent > _PATIENCE:
+            self.compiled()(*arguments, **names)
+            return
+        start = time.perf_counter()
+        self.plain(*arguments, **names)
+        self._spent += time.perf_counter() - start
+
+    def compiled(self) -> Callable[Arguments, None]:
+        """The compiled form, which every later call uses too."""
+        with self._lock:
+            self._compiled = self._compiled or self._compile()
+            return self._compiled
+
+    def _compile(self) -> Callable[Arguments, None]:
+        import numba
+        from numba.extending import overload
+
+        for operation, loop in self._loops.items():
+            register = overload(operation, strict=False, jit_options=_OPTIONS)
+            register(lambda *types, loop=loop: loop)
+        kernel = numba.njit(nogil=True, **_OPTIONS)(self.plain)
+        with suppress(RuntimeError):  # there is no folder that can be written
+            kernel.enable_caching()
+        return kernel
