@@ -1,7 +1,9 @@
 """Dynamic time warping (Sakoe and Chiba, 1978; Itakura, 1975) of (time, dimension) arrays."""
 
 import math
+import threading
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,10 +18,12 @@ __all__ = ["Alignment", "Bank", "Template", "Warping", "align"]
 MAX_PATH_CELLS = 1 << 30  # query frames times template frames, where the path is wanted
 
 _BLOCK_COLUMNS = 2048  # template frames side by side, so that the rows in use stay in cache
-_CHUNK = 64  # query frames whose distances are computed at once
+_CHUNK = 80  # query frames whose distances are computed at once
 _FAR = np.float32(1e30)  # the distance in a cell that no path may use
 _UNREACHED = 1e13  # a total that must have come through such a cell, or its square root
+_KEPT_CELLS = 1 << 20
 _PLAIN = Warping()
+_kept = threading.local()
 
 
 class Template(NamedTuple):
@@ -133,26 +137,25 @@ class Bank:
         filler: np.ndarray | None = None,
     ) -> _Table:
         """Run the recursion, computing distances a few rows ahead and only where a path can go."""
-        rules, lanes, ring = warping.moves, len(block.members), REACH + 1
-        moves = np.array([(move.query, move.template, move.passed > 0) for move in rules])
-        weights = np.array([(move.weight, move.passed) for move in rules], np.float32)
+        (moves, weights), lanes, ring = _arrays(warping), len(block.members), REACH + 1
         width = (block.lengths[0] + REACH) * lanes
         totals = np.full((ring, width), np.inf, np.float32)
         tags = np.zeros((len(query) if tagging == MOVES else ring, width), np.float32)
-        numbers = np.arange(len(rules), dtype=np.float32).repeat(width if tagging == MOVES else 0)
+        numbers = np.arange(len(moves), dtype=np.float32).repeat(width if tagging == MOVES else 0)
         last = (block.lengths - 1 + REACH) * lanes + np.arange(lanes)
         ends = np.empty((2, len(query) * (tagging == STARTS), lanes), np.float32)
-        state = (moves, weights, totals, tags, tagging, numbers.reshape(len(rules), -1), last, ends)
-        for first in range(0, len(query), _CHUNK):
-            rows = range(max(first - 1, 0), min(first + _CHUNK, len(query)))
-            pace = (block.lengths - 1) / max(len(query) - 1, 1)
+        state = (moves, weights, totals, tags, tagging, numbers.reshape(len(moves), -1), last, ends)
+        pace = (block.lengths - 1) / max(len(query) - 1, 1)
+        chunk = math.ceil(len(query) / math.ceil(len(query) / _CHUNK))
+        for first in range(0, len(query), chunk):
+            rows = range(max(first - 1, 0), min(first + chunk, len(query)))
             columns = _columns(rows, pace, totals.reshape(ring, -1, lanes)[:, REACH:], warping)
             if not columns:
                 return _Table(np.full(lanes, np.inf), tags, ends)
             costs = self._costs(query, block, rows, columns, pace, warping.band)
             if filler is not None:
                 costs -= filler[rows.start : rows.stop, None]
-            at_once = 1 if warping.prunes else _CHUNK
+            at_once = 1 if warping.prunes else chunk
             for row in range(first, rows.stop, at_once):
                 todo = (row, min(row + at_once, rows.stop))
                 sweep(costs, (rows.start, columns.start), todo, *state)
@@ -172,7 +175,8 @@ class Bank:
     ) -> np.ndarray:
         lanes = len(pace)
         templates = block.lifted[:, columns.start * lanes : columns.stop * lanes]
-        costs = query[rows.start : rows.stop] @ templates
+        costs = _space(len(rows), templates.shape[1])
+        np.matmul(query[rows.start : rows.stop], templates, out=costs)
         if self._distance.rooted:
             np.sqrt(np.abs(costs, out=costs), out=costs)  # rounding can take a square below 0
         if band < math.inf:
@@ -189,6 +193,22 @@ def align(
 ) -> Alignment:
     """The distance between two sequences, and the path that gives it."""
     return Bank([template], distance).align(query, warping)[0]
+
+
+@lru_cache(32)
+def _arrays(warping: Warping) -> tuple[np.ndarray, np.ndarray]:
+    """The moves and their weights, as the recursion takes them."""
+    moves = np.array([(move.query, move.template, move.passed > 0) for move in warping.moves])
+    return moves, np.array([(move.weight, move.passed) for move in warping.moves], np.float32)
+
+
+def _space(rows: int, columns: int) -> np.ndarray:
+    """Memory that the thread keeps, since fresh pages would cost as much as the arithmetic."""
+    if rows * columns > _KEPT_CELLS:
+        return np.empty((rows, columns), np.float32)
+    if not hasattr(_kept, "cells"):
+        _kept.cells = np.empty(_KEPT_CELLS, np.float32)
+    return _kept.cells[: rows * columns].reshape(rows, columns)
 
 
 def _checked(frames: np.ndarray, dimension: int | None = None) -> np.ndarray:

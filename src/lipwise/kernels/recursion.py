@@ -9,6 +9,7 @@ import numpy as np
 from lipwise.kernels.compiling import Kernel
 
 REACH = 2  # rows and columns that a move may go back; a row of totals starts with so many spare
+_LEAST_RUN = 8
 UNTAGGED, MOVES, STARTS = range(3)  # what is noted of the best path into each cell
 
 
@@ -21,12 +22,18 @@ def _offer(
     passed_weight: np.float32,
     tags: np.ndarray,
     source_tags: np.ndarray,
+    run: int,
 ) -> None:
-    """Lower each total to what one move would make it. On a tie, the earlier move stays."""
-    offers = sources + passed_weight * passed + weight * costs
-    if len(tags):
-        np.copyto(tags, source_tags, where=offers < totals)
-    np.minimum(totals, offers, out=totals)
+    """Lower each total to what one move would make it. On a tie, the earlier move stays.
+
+    The sources may be these same totals, `run` places back.
+    """
+    added = passed_weight * passed + weight * costs
+    for at in range(0, len(totals), run):
+        offers, lowest = sources[at : at + run] + added[at : at + run], totals[at : at + run]
+        if len(tags):
+            np.copyto(tags[at : at + run], source_tags[at : at + run], where=offers < lowest)
+        np.minimum(lowest, offers, out=lowest)
 
 
 def _offer_loop(
@@ -38,15 +45,23 @@ def _offer_loop(
     passed_weight: np.float32,
     tags: np.ndarray,
     source_tags: np.ndarray,
+    run: int,
 ) -> None:
+    zero = np.float32(0)  # adding it stops LLVM from masking the stores, which is slow on AMD
     if len(tags):
         for k in range(len(totals)):
-            offer = sources[k] + passed_weight * passed[k] + weight * costs[k]
+            offer, total = sources[k] + (passed_weight * passed[k] + weight * costs[k]), totals[k]
             tag, source_tag = tags[k], source_tags[k]
-            tags[k] = source_tag if offer < totals[k] else tag
-    for k in range(len(totals)):
-        offer = sources[k] + passed_weight * passed[k] + weight * costs[k]
-        totals[k] = offer if offer < totals[k] else totals[k]
+            tags[k] = (source_tag if offer < total else tag) + zero
+            totals[k] = (offer if offer < total else total) + zero
+        return
+    # Within one run nothing overlaps, so it is vectorised. Short ones are not worth parting.
+    step = run if run >= _LEAST_RUN else len(totals)
+    for at in range(0, len(totals), step):
+        lowest, before, here, above = totals[at : at + step], sources[at:], costs[at:], passed[at:]
+        for k in range(len(lowest)):
+            offer, total = before[k] + (passed_weight * above[k] + weight * here[k]), lowest[k]
+            lowest[k] = (offer if offer < total else total) + zero
 
 
 def _sweep(
@@ -85,19 +100,17 @@ def _sweep(
                 continue
             source, passed = totals[(i - up) % len(totals)], costs[i - corner[0] - moves[move, 2]]
             source_tags = numbers[move] if tagging == MOVES else tags[(i - up) % len(tags)]
-            run = width if up else lanes  # along a row, each column waits for the one before
-            for at in range(0, width, run):
-                to, come = left + at, left + at - back
-                _offer(
-                    row[to : to + run],
-                    source[come : come + run],
-                    cost[at : at + run],
-                    weights[move, 0],
-                    passed[at : at + run],
-                    weights[move, 1],
-                    tag_row[to : to + run * tagged],
-                    source_tags[come : come + run],
-                )
+            _offer(
+                row[left : left + width],
+                source[left - back : left - back + width],
+                cost,
+                weights[move, 0],
+                passed,
+                weights[move, 1],
+                tag_row[left : left + width * tagged],
+                source_tags[left - back : left - back + width],
+                width if up else lanes,
+            )
         if tagging == STARTS:
             for lane in range(lanes):
                 ends[0, i, lane], ends[1, i, lane] = row[last[lane]], tag_row[last[lane]]

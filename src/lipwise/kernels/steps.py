@@ -42,6 +42,7 @@ class Warping:
         count = len(STEPS[self.steps].moves)
         if self.slopes is not None and not (len(self.slopes) == count and min(self.slopes) > 0):
             raise UsageError(f"slopes is {self.slopes}; give {count} weights above 0")
+        object.__setattr__(self, "slopes", self.slopes and tuple(self.slopes))  # to be hashable
         if not (self.band >= 0 and self.beam >= 0 and (self.most is None or self.most >= 1)):
             raise UsageError("band and beam cannot be negative, and most is at least 1")
 
