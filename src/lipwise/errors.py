@@ -13,6 +13,10 @@ class MediaError(LipwiseError):
     """One recording, or one span of it, cannot be read. The rest of a batch goes on."""
 
 
+class AbsentStreamError(MediaError):
+    """A recording has no sound, no picture or no face, though it is otherwise whole."""
+
+
 class DataError(LipwiseError):
     """The DATA as a whole does not suit the job."""
 

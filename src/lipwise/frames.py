@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 VIDEO_RATE = 25  # mouth crops a second
+SAMPLE_RATE = 16_000  # of the voice
 CROP = 96  # pixels on each side of a mouth crop
 VIEW = 88  # pixels on each side of the part of a crop that a network sees
 
@@ -19,6 +20,8 @@ class Frames:
     weights: np.ndarray  # (time,) from 1, seen well, to 0, not seen at all
     rate: float  # frames a second
     first: int  # index of values[0] in the whole recording
+    # Where two streams stand side by side: how much each value counts, with 1 for an even share.
+    leaning: np.ndarray | float = 1.0
 
     def __len__(self) -> int:
         return len(self.values)

@@ -1,1 +1,1 @@
-"""Files to upright pictures on a steady clock, and pictures back to video."""
+"""Files to upright pictures and mono sound on one steady clock, and pictures back to video."""

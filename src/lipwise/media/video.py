@@ -6,27 +6,22 @@ from pathlib import Path
 
 import av
 from av.container import InputContainer
-from av.format import Flags
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
-from lipwise.errors import MediaError
+from lipwise.errors import AbsentStreamError, MediaError
 from lipwise.frames import VIDEO_RATE
+from lipwise.media.container import (
+    MAX_PIXELS,
+    MAX_SECONDS,
+    Clock,
+    decode,
+    open_media,
+    picture_stream,
+)
 from lipwise.media.names import is_picture, numbered_pictures
 from lipwise.media.picture import PLANAR_FORMATS, Geometry, Picture
 
-MAX_PIXELS = 8192 * 8192
-MAX_SECONDS = 6 * 3600
-
-_OPTIONS = {
-    "protocol_whitelist": "file",  # a playlist must never lead to the network
-    "pattern_type": "none",  # a % in a picture's name is just a character
-    "max_pixels": str(MAX_PIXELS),
-}
 _MOST_THREADS = 4  # each holds pictures, and more would only wait for the face networks
-_CODEC_DELAY = 0.1  # seconds by which sound may lead the first picture through its codec alone
-_CLOCK_RESET = 1.0  # seconds of going backwards that mark files joined end to end
-_CLOCK_LEAP = 10.0  # and of going forwards
-_MISSING_TAIL = 0.5  # seconds by which a file may end before its header says that it does
 
 
 def pictures(path: Path, threads: int = 1) -> Iterator[tuple[int, Picture]]:
@@ -39,8 +34,6 @@ def pictures(path: Path, threads: int = 1) -> Iterator[tuple[int, Picture]]:
     held: tuple[int, float, av.VideoFrame, float] | None = None
     frames = _folder_frames(path) if path.is_dir() else _file_frames(path, threads)
     for time, frame, aspect in frames:
-        if time > MAX_SECONDS:
-            raise MediaError(f"{path}: runs past {MAX_SECONDS // 3600} hours; cut it into parts")
         tick = math.floor(time * VIDEO_RATE + 0.5)
         distance = abs(time * VIDEO_RATE - tick)
         if held and tick > held[0]:
@@ -88,8 +81,8 @@ def _folder_frames(folder: Path) -> Iterator[tuple[float, av.VideoFrame, float]]
     if not files:
         raise MediaError(f"{folder}: holds no numbered pictures; name a video file instead")
     for index, file in enumerate(files):
-        with _open(file) as container:
-            frame = next(_decode(file, container, _video_stream(file, container)), None)
+        with open_media(file) as container:
+            frame = next(decode(file, container, _video_stream(file, container)), None)
         if frame is None:
             raise MediaError(f"{file}: the picture is damaged; replace or remove it")
         frame.duration = 0
@@ -98,59 +91,25 @@ def _folder_frames(folder: Path) -> Iterator[tuple[float, av.VideoFrame, float]]
 
 def _file_frames(path: Path, threads: int) -> Iterator[tuple[float, av.VideoFrame, float]]:
     """Yield (seconds from the start, frame, pixel width / height)."""
-    with _open(path) as container:
+    with open_media(path) as container:
         stream = _video_stream(path, container)
         stream.codec_context.thread_type = "AUTO"
         stream.codec_context.thread_count = min(threads, _MOST_THREADS)
         aspect = float(stream.sample_aspect_ratio or 1)
         period = 1 / float(stream.guessed_rate or VIDEO_RATE)
-        # In broadcast formats a leap forward is a new clock too. In others it is a held picture.
-        longest_step = _CLOCK_LEAP if _is_broadcast(container) else math.inf
-        time, origin, count = -period, None, 0
-        for frame in _decode(path, container, stream):
-            stamp = frame.time
-            if stamp is not None and origin is None:
-                start = stamp if container.start_time is None else container.start_time / 1e6
-                origin = start if stamp - start > _CODEC_DELAY else stamp
-            if stamp is None or origin is None:
-                time += period
-            elif not -_CLOCK_RESET < stamp - origin - time < longest_step:
-                time += period
-                origin = stamp - time
-            else:
-                time = max(stamp - origin, 0.0)
+        clock, time, count = Clock(path, container), -period, 0
+        for frame in decode(path, container, stream):
+            time = max(clock.time(frame.time, time + period), 0.0)
             count += 1
             yield time, frame, aspect
     if count == 1 and is_picture(path):
         raise MediaError(f"{path}: is a single picture; name a video, or its folder of pictures")
 
 
-def _is_broadcast(container: InputContainer) -> bool:
-    """MPEG program and transport streams and their like, which may be cut and joined anywhere."""
-    return Flags.ts_discont in Flags(container.format.flags)
-
-
-def _open(path: Path) -> InputContainer:
-    try:
-        return av.open(f"file:{path}", options=_OPTIONS, metadata_errors="replace")
-    except OSError as error:
-        raise unreadable(path, error) from error
-    except av.FFmpegError as error:
-        raise MediaError(
-            f"{path}: is cut off, damaged or not a video; save or copy it again"
-        ) from error
-
-
-def unreadable(path: Path, error: OSError) -> MediaError:
-    """The error for a recording that the operating system will not hand over."""
-    return MediaError(f"{path}: cannot be opened ({error.strerror}); check the path and the file")
-
-
 def _video_stream(path: Path, container: InputContainer) -> av.VideoStream:
-    cover_art = av.stream.Disposition.attached_pic
-    stream = next((s for s in container.streams.video if not s.disposition & cover_art), None)
+    stream = picture_stream(container)
     if stream is None:
-        raise MediaError(f"{path}: has no picture; lipreading needs a video of the face")
+        raise AbsentStreamError(f"{path}: has no picture; lipreading needs a video of the face")
     if stream.codec_context is None:
         raise MediaError(f"{path}: FFmpeg cannot decode its picture; save it as H.264")
     if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
@@ -158,34 +117,3 @@ def _video_stream(path: Path, container: InputContainer) -> av.VideoStream:
     stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
     stream.codec_context.thread_count = 1
     return stream
-
-
-def _decode(
-    path: Path, container: InputContainer, stream: av.VideoStream
-) -> Iterator[av.VideoFrame]:
-    """Decode past damaged packets, as a player does, but refuse a file that lacks its end."""
-    ends: dict[int, int] = {}  # of each stream, in its own units
-    packets, torn, wanted = 0, False, stream.index
-    try:
-        for packet in container.demux():
-            index = packet.stream.index
-            if packet.pts is not None:
-                ends[index] = max(ends.get(index, 0), packet.pts + (packet.duration or 0))
-            if packet.size:
-                torn = packet.is_corrupt
-            if index != wanted:
-                continue
-            packets += bool(packet.size)
-            try:
-                yield from stream.decode(packet)
-            except av.InvalidDataError:
-                continue
-    except av.FFmpegError as error:
-        raise MediaError(f"{path}: is damaged ({error.strerror}); save or copy it again") from error
-    # Some formats count their duration from zero, others from their first packet.
-    promised = (container.duration or 0) / 1e6 + min(container.start_time or 0, 0) / 1e6
-    reached = [end * (container.streams[index].time_base or 0) for index, end in ends.items()]
-    early = bool(reached) and promised - max(reached) > _MISSING_TAIL
-    torn &= not _is_broadcast(container)
-    if (torn or early) and not 0 < stream.frames <= packets:
-        raise MediaError(f"{path}: is cut off before its end; save or copy it again")

@@ -14,8 +14,8 @@ from pathlib import Path
 import platformdirs
 
 from lipwise.errors import UsageError
+from lipwise.media.container import unreadable
 from lipwise.media.names import numbered_pictures
-from lipwise.media.video import unreadable
 from lipwise.storage import PARTIAL
 
 DEFAULT_GIGABYTES = 10.0

@@ -1,0 +1,122 @@
+"""Decoding the sound of any media file to mono samples, on the same clock as its pictures."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from lipwise.errors import AbsentStreamError, MediaError
+from lipwise.media.container import Clock, decode, open_media, picture_stream
+
+_CHUNK = 1 << 15  # samples
+_SLIP = 0.05  # seconds by which samples may stray from their timestamps before they are moved
+_LOUDEST = 1e6  # times full scale; some programs write 16-bit values into float files
+
+
+def sample_rate(path: Path) -> int:
+    """The recording's own."""
+    with _open(path) as container:
+        return _sound_stream(path, container).rate
+
+
+def samples(path: Path, rate: int) -> Iterator[np.ndarray]:
+    """Yield float32 chunks, full scale at 1. Where the sound starts late or breaks off, silence."""
+    with _open(path) as container:
+        stream, video = _sound_stream(path, container), picture_stream(container)
+        first_picture = None
+        if video and video.start_time is not None and video.time_base:
+            first_picture = float(video.start_time * video.time_base)
+        clock, mixer = Clock(path, container, first_picture), _Mixer(path, rate)
+        expected, begun = 0.0, False
+        for frame in decode(path, container, stream):
+            time, seconds = clock.time(frame.time, expected), frame.samples / frame.sample_rate
+            if not begun or abs(time - expected) > _SLIP:
+                yield from mixer.move(round(time * rate))
+                expected, begun = time, True
+            yield from mixer.push(frame)
+            expected += seconds
+        yield from mixer.flush()
+    if not mixer.written:
+        raise MediaError(f"{path}: its sound is too short or cannot be decoded; record it again")
+
+
+class _Mixer:
+    """Resamples frames, averages their channels, and lays them end to end."""
+
+    def __init__(self, path: Path, rate: int) -> None:
+        self._path, self._rate = path, rate
+        self._resampler: av.AudioResampler | None = None
+        self._form: tuple[str, str, int] | None = None
+        self._agreement = np.zeros((0, 0))  # between the channels so far
+        self._skip = self.written = 0  # samples
+
+    def move(self, position: int) -> Iterator[np.ndarray]:
+        """Let the next frame start at this sample, after silence or less what overlaps."""
+        yield from self.flush()
+        self._skip = max(self.written - position, 0)
+        while self.written < position:
+            silence = np.zeros(min(position - self.written, _CHUNK), np.float32)
+            self.written += len(silence)
+            yield silence
+
+    def push(self, frame: av.AudioFrame) -> Iterator[np.ndarray]:
+        form = (frame.format.name, frame.layout.name, frame.sample_rate)
+        if form != self._form:
+            yield from self.flush()
+            self._form = form
+            self._resampler = av.AudioResampler("flt", frame.layout, self._rate, _CHUNK)
+        frame.pts = None
+        yield from self._resample(frame)
+
+    def flush(self) -> Iterator[np.ndarray]:
+        yield from self._resample(None)
+        self._resampler = self._form = None
+
+    def _resample(self, frame: av.AudioFrame | None) -> Iterator[np.ndarray]:
+        try:
+            ready = self._resampler.resample(frame) if self._resampler else []
+        except av.FFmpegError as error:
+            raise MediaError(
+                f"{self._path}: its sound cannot be converted; save it as a stereo WAV"
+            ) from error
+        for part in ready:
+            channels = np.nan_to_num(part.to_ndarray().reshape(part.samples, -1))
+            mono = self._mix(channels.clip(-_LOUDEST, _LOUDEST))[self._skip :]
+            self._skip = max(self._skip - part.samples, 0)
+            self.written += len(mono)
+            yield mono
+
+    def _mix(self, channels: np.ndarray) -> np.ndarray:
+        """A channel wired the wrong way round is turned, or it would cancel the others."""
+        count = channels.shape[1]
+        if count == 1:
+            return channels[:, 0]
+        if len(self._agreement) != count:
+            self._agreement = np.zeros((count, count))
+        self._agreement += channels.T @ channels
+        powers = self._agreement.diagonal()
+        opposed = self._agreement[powers.argmax()] < -0.5 * np.sqrt(powers * powers.max())
+        return channels @ (np.where(opposed, -1, 1) / count).astype(np.float32)
+
+
+def _open(path: Path) -> InputContainer:
+    if path.is_dir():
+        raise _silent(path)
+    return open_media(path)
+
+
+def _silent(path: Path) -> MediaError:
+    return AbsentStreamError(f"{path}: has no sound; reading the voice needs a recording of it")
+
+
+def _sound_stream(path: Path, container: InputContainer) -> av.AudioStream:
+    streams = container.streams.audio
+    if not streams:
+        raise _silent(path)
+    # Phones add a spatial track, which FFmpeg cannot decode, beside the ordinary one.
+    usable = [stream for stream in streams if stream.codec_context and stream.rate]
+    if not usable:
+        raise MediaError(f"{path}: FFmpeg cannot decode its sound; save it as WAV")
+    return max(usable, key=lambda stream: bool(stream.disposition & av.stream.Disposition.default))

@@ -1,0 +1,1 @@
+"""Samples to frames of acoustic features."""
