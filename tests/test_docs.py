@@ -19,7 +19,7 @@ def test_examples(cli, tmp_path, monkeypatch, capsys):
     exec(filming, {})
     lines = [line for block in blocks("sh") for line in block.splitlines()]
     commands = dict.fromkeys(line for line in lines if line.startswith("lipwise "))
-    assert {command.split()[1] for command in commands} >= {"train", "read", "eval", "crop"}
+    assert {command.split()[1] for command in commands} >= {"teach", "train", "read", "eval"}
     for command in commands:
         quick = ["--epochs", 40] if command.startswith("lipwise train") else []
         assert cli(*shlex.split(command)[1:], *quick).code == 0, command

@@ -110,13 +110,13 @@ def test_cache_is_pruned_only_when_training_ends(talker, signals, tmp_path, monk
 
 
 def test_cache_may_be_torn_or_deleted_at_any_time(clip, signals):
-    signal = lips.lip_signal(clip, lips.LipOptions())
+    signal = lips.LipOptions().signal(clip)
     crops, _ = signal.read(0, len(signal))
     shutil.rmtree(signals)
     assert (signal.read(0, len(signal))[0] == crops).all()
     (file,) = signals.iterdir()
     file.write_bytes(file.read_bytes()[:20_000])
-    assert len(lips.lip_signal(clip, lips.LipOptions())) == len(crops)
+    assert len(lips.LipOptions().signal(clip)) == len(crops)
 
 
 def test_unwritable_cache_does_not_stop_reading(model, clip, signals):

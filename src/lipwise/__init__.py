@@ -1,6 +1,6 @@
-"""lipwise reads words from lips on an ordinary CPU.
+"""lipwise reads words from lips, voice or both on an ordinary CPU.
 
-model = lipwise.train("my-words/", "words.lipwise")  # or lipwise.load("words.lipwise")
+model = lipwise.teach("my-words/")  # or lipwise.load("words.lipwise")
 model.read("clip.mp4").text
 """
 
@@ -10,11 +10,25 @@ from typing import TYPE_CHECKING
 from lipwise.errors import LipwiseError
 
 __version__ = "0.1.0"
-__all__ = ["LipwiseError", "Model", "Reading", "Word", "crop", "load", "models", "train"]
+__all__ = [
+    "LipwiseError",
+    "Model",
+    "Reading",
+    "Word",
+    "crop",
+    "features",
+    "forget",
+    "load",
+    "models",
+    "teach",
+    "train",
+]
 
 if TYPE_CHECKING:
     from lipwise.jobs.crop import crop
+    from lipwise.jobs.features import features
     from lipwise.jobs.model import Model, load
+    from lipwise.jobs.teach import forget, teach
     from lipwise.jobs.train import train
     from lipwise.presets import models
     from lipwise.results import Reading, Word
@@ -24,6 +38,9 @@ else:
         "Reading": "results",
         "Word": "results",
         "crop": "jobs.crop",
+        "features": "jobs.features",
+        "forget": "jobs.teach",
+        "teach": "jobs.teach",
         "load": "jobs.model",
         "models": "presets",
         "train": "jobs.train",

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from lipwise.errors import ModelError
+from lipwise.errors import ModelError, UsageError
 from lipwise.storage import replacing
 
 FORMAT = 1
@@ -23,6 +23,7 @@ _DESCRIPTION = "model.json"
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, MemoryError),
     *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RuntimeError),
+    UsageError,  # of a library call that was given the file's content
 )
 
 
@@ -52,7 +53,7 @@ def load(path: Path, *, weights: bool = False) -> ModelFile:
         file = path.open("rb")
     except OSError as error:
         raise ModelError(
-            f"{path}: cannot be opened ({error.strerror}); name a file made by lipwise train"
+            f"{path}: cannot be opened ({error.strerror}); name a file made by teach or train"
         ) from error
     with file, interpreting(path), zipfile.ZipFile(file) as archive:
         sizes = {member.filename: member.file_size for member in archive.infolist()}
@@ -86,7 +87,7 @@ def interpreting(path: Path) -> Iterator[None]:
         yield
     except _DAMAGE as error:
         raise ModelError(
-            f"{path}: is damaged or not a lipwise model; get a fresh copy or train it again"
+            f"{path}: is damaged or not a lipwise model; get a fresh copy or make it again"
         ) from error
 
 

@@ -1,7 +1,8 @@
-"""The named architectures and the recipes that train them. Plain data, so it needs no PyTorch."""
+"""The named architectures, their recipes and the bundled models: plain data, with no PyTorch."""
 
 from dataclasses import dataclass
 from difflib import get_close_matches
+from pathlib import Path
 
 from lipwise.errors import UsageError
 
@@ -48,6 +49,24 @@ class Preset:
     recipe: Recipe
 
 
+@dataclass(frozen=True)
+class Bundled:
+    """A model that is installed with lipwise."""
+
+    name: str
+    summary: str
+    parameters: int
+    macs: int  # multiply-adds for as long a clip: 1.16 s
+
+
+BUNDLED_FOLDER = Path(__file__).with_name("bundled")
+BUNDLED = {
+    model.name: model
+    for model in (
+        Bundled("lips-encoder", "bundled: what teach matches lips by", 0, 0),
+        Bundled("voice-encoder", "bundled: what teach matches a voice by", 0, 0),
+    )
+}
 DEFAULT = "lean"
 PRESETS = {
     preset.name: preset
@@ -89,6 +108,6 @@ def preset(name: str) -> Preset:
     raise UsageError(f"there is no architecture {name!r}; try {', '.join(choices)}")
 
 
-def models() -> list[Preset]:
-    """The architectures that `train` can build, the default first."""
-    return list(PRESETS.values())
+def models() -> list[Preset | Bundled]:
+    """The architectures that `train` can build, the default first; then the bundled models."""
+    return [*PRESETS.values(), *BUNDLED.values()]

@@ -18,7 +18,8 @@ class Word:
     end: float
     score: float  # the probability of the best candidate
     candidates: tuple[Candidate, ...] = ()  # the likeliest known words, best first
-    reason: str | None = None  # why it is unknown: "still mouth", "poor fit" or "no face"
+    # Why it is unknown: "poor fit", "still mouth", "silence", "too short" or "no face".
+    reason: str | None = None
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,21 @@ class Cropping:
     crops: Path | None = None  # a NumPy file of shape (frames, 96, 96)
     video: Path | None = None
     sheet: Path | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """What `features` wrote for one recording or manifest row."""
+
+    path: Path
+    frames: int = 0
+    dimension: int = 0
+    rate: float = 0.0  # frames a second
+    first: float = 0.0  # the time of the middle of the first frame
+    speech: tuple[tuple[float, float], ...] = ()  # the start and end of each utterance
+    array: Path | None = None  # a NumPy file of shape (frames, dimension)
+    picture: Path | None = None
     error: str | None = None
 
 

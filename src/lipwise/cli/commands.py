@@ -4,17 +4,33 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 import lipwise
-from lipwise.cli import output
+from lipwise.cli import output, teaching
+from lipwise.cli.options import (
+    Clips,
+    Closed,
+    Cropped,
+    Face,
+    Json,
+    Labelled,
+    LipsOnly,
+    ModelArgument,
+    ModelPath,
+    OutFolder,
+    OutModel,
+    Use,
+    UseLips,
+    UseOfModel,
+)
 from lipwise.cli.progress import Display
 
 app = typer.Typer(
-    help="Reads words from lips on an ordinary CPU.",
+    help="Reads words from lips, voice or both on an ordinary CPU.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -23,25 +39,13 @@ app = typer.Typer(
 )
 
 
-class Stream(StrEnum):
-    LIPS = "lips"
-
-
 class Task(StrEnum):
     WORDS = "words"
 
 
-_DATA_HELP = "A video, a folder of numbered pictures, a folder of clips, or a CSV manifest."
-_LABELLED_HELP = "A folder with a subfolder for each word, or a CSV manifest with path and text."
-# Unreadable paths are left to the library, so that one does not stop a batch.
-Clips = Annotated[list[Path], Argument(metavar="DATA...", help=_DATA_HELP, readable=False)]
-Labelled = Annotated[Path, Argument(metavar="DATA", help=_LABELLED_HELP, readable=False)]
-ModelPath = Annotated[Path, Option("--model", metavar="MODEL", help="A .lipwise file.")]
-Use = Annotated[Stream, Option(help="The stream to read.")]
-Face = Annotated[int, Option(metavar="N", help="1 follows the largest face, 2 the next largest.")]
-Cropped = Annotated[bool, Option("--cropped", help="The video already shows only a mouth.")]
-Closed = Annotated[bool, Option("--closed", help='Always pick a known word, never "unknown".')]
-Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
+class Label(StrEnum):
+    TEXT = "text"
+    SPEAKER = "speaker"
 
 
 def _version(wanted: bool) -> None:
@@ -69,9 +73,81 @@ def _resumable() -> Iterator[None]:
 
 
 @app.command()
+def demo(
+    out: Annotated[Path, Option(metavar="DIR", help="The folder to write to.")] = Path(
+        "lipwise-demo"
+    ),
+    json: Json = False,
+) -> None:
+    """Film a drawn talker, teach its phrases and read fresh takes. Needs no data."""
+    from lipwise.demo.run import run
+
+    with Display() as progress:
+        outcome = run(out, progress=progress)
+    teaching.demo(outcome, as_json=json)
+
+
+@app.command()
+def teach(
+    data: Labelled,
+    out: OutModel,
+    label: Annotated[Label | None, Option(help="What to tell apart; by default, the text.")] = None,
+    add: Annotated[bool, Option("--add", help="Add DATA to the examples that MODEL has.")] = False,
+    average: Annotated[
+        bool | None,
+        Option("--average/--no-average", help="Match only each word's average: faster."),
+    ] = None,
+    encoder: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="An encoder in place of a bundled one.")
+    ] = None,
+    use: Use = None,
+    face: Face = 1,
+    cropped: Cropped = False,
+    json: Json = False,
+) -> None:
+    """Teach words or phrases from one to five examples each. No training is needed."""
+    with Display() as progress:
+        model = lipwise.teach(
+            data,
+            out,
+            use=use,
+            label=label,
+            add=add,
+            average=average,
+            encoders=encoder or (),
+            face=face,
+            cropped=cropped,
+            progress=progress,
+        )
+    teaching.taught(out.absolute(), model.description, as_json=json)
+
+
+@app.command()
+def forget(
+    model: ModelArgument,
+    words: Annotated[
+        list[str] | None, Argument(metavar="[WORD]...", help="Words to remove.")
+    ] = None,
+    example: Annotated[
+        list[str] | None, Option(metavar="NAME", help="One example, as `lipwise show` names it.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Remove words or single examples from a taught model."""
+    description = lipwise.forget(model, words or (), example or ()).description
+    teaching.taught(model.absolute(), description, as_json=json)
+
+
+@app.command()
+def show(model: ModelArgument, json: Json = False) -> None:
+    """List a model's words and, if it was taught, its examples and what to expect."""
+    teaching.shown(model.absolute(), lipwise.load(model).description, as_json=json)
+
+
+@app.command()
 def train(
     data: Labelled,
-    out: Annotated[Path, Option(metavar="MODEL", help="The .lipwise file to write.")],
+    out: OutModel,
     task: Annotated[Task, Option(help="What to learn.")] = Task.WORDS,
     arch: Annotated[
         str | None, Option(metavar="NAME", help="One of `lipwise models`; by default, lean.")
@@ -95,7 +171,7 @@ def train(
     licence: Annotated[
         str | None, Option(metavar="TEXT", help="Terms of use to record in the model.")
     ] = None,
-    use: Use = Stream.LIPS,
+    use: UseLips = LipsOnly.LIPS,
     face: Face = 1,
     cropped: Cropped = False,
     json: Json = False,
@@ -117,7 +193,7 @@ def train(
             licence=licence,
             progress=progress,
         )
-    output.trained(model.path, model.description, as_json=json)
+    output.trained(out.absolute(), model.description, as_json=json)
 
 
 @app.command()
@@ -125,14 +201,16 @@ def read(
     data: Clips,
     model: ModelPath,
     closed: Closed = False,
-    use: Use = Stream.LIPS,
+    use: UseOfModel = None,
     face: Face = 1,
     cropped: Cropped = False,
     json: Json = False,
 ) -> None:
-    """Read the words in videos."""
+    """Read the words in recordings."""
     failed = False
-    for reading in lipwise.load(model).read_all(data, closed=closed, face=face, cropped=cropped):
+    for reading in lipwise.load(model).read_all(
+        data, closed=closed, use=use, face=face, cropped=cropped
+    ):
         output.reading(reading, as_json=json)
         failed |= reading.error is not None
     raise typer.Exit(int(failed))
@@ -147,7 +225,7 @@ def evaluate(
         Path | None,
         Option(metavar="PNG", help="Draw which words were taken for which, in this file."),
     ] = None,
-    use: Use = Stream.LIPS,
+    use: UseOfModel = None,
     face: Face = 1,
     cropped: Cropped = False,
     json: Json = False,
@@ -155,7 +233,13 @@ def evaluate(
     """Measure a model's accuracy on labelled clips."""
     with Display() as progress:
         evaluation = lipwise.load(model).evaluate(
-            data, closed=closed, face=face, cropped=cropped, picture=picture, progress=progress
+            data,
+            closed=closed,
+            use=use,
+            face=face,
+            cropped=cropped,
+            picture=picture,
+            progress=progress,
         )
     output.evaluation(evaluation, picture, as_json=json)
     raise typer.Exit(int(bool(evaluation.errors)))
@@ -164,8 +248,8 @@ def evaluate(
 @app.command()
 def crop(
     data: Clips,
-    out: Annotated[Path, Option(metavar="DIR", help="The folder to write to.")],
-    use: Use = Stream.LIPS,
+    out: OutFolder,
+    use: UseLips = LipsOnly.LIPS,
     face: Face = 1,
     cropped: Cropped = False,
     json: Json = False,
@@ -179,6 +263,51 @@ def crop(
 
 
 @app.command()
+def features(
+    data: Clips,
+    out: OutFolder,
+    kind: Annotated[
+        str | None,
+        Option(metavar="logmel|mfcc|plp|encoder", help="By default, mfcc for the voice."),
+    ] = None,
+    preset: Annotated[
+        str | None, Option(metavar="default|kaldi", help="Windows, bands and sample rate.")
+    ] = None,
+    bands: Annotated[int | None, Option(metavar="N", help="Mel bands.")] = None,
+    coefficients: Annotated[int | None, Option(metavar="N", help="Of mfcc or plp.")] = None,
+    pitch: Annotated[bool, Option("--pitch", help="Add pitch and periodicity.")] = False,
+    deltas: Annotated[int | None, Option(metavar="0|1|2", help="Orders of slopes to add.")] = None,
+    normalise: Annotated[
+        str | None, Option(metavar="none|sliding|recording", help="To mean 0 and variance 1.")
+    ] = None,
+    pictures: Annotated[bool, Option(help="Draw a picture of each.")] = True,
+    use: Use = None,
+    face: Face = 1,
+    cropped: Cropped = False,
+    json: Json = False,
+) -> None:
+    """Write features as arrays, and draw the waveform and spectrogram."""
+    given: dict[str, Any] = {"bands": bands, "coefficients": coefficients, "deltas": deltas}
+    given |= {"pitch": pitch or None, "normalise": normalise}
+    with Display() as progress:
+        extractions = lipwise.features(
+            data,
+            out,
+            use=use,
+            kind=kind,
+            preset=preset,
+            pictures=pictures,
+            face=face,
+            cropped=cropped,
+            progress=progress,
+            **{name: value for name, value in given.items() if value is not None},
+        )
+    for extraction in extractions:
+        output.extraction(extraction, as_json=json)
+    raise typer.Exit(int(any(extraction.error for extraction in extractions)))
+
+
+@app.command()
 def models(json: Json = False) -> None:
-    """List the architectures, with their sizes for 500 words and 29 frames."""
+    """List the architectures, sized for 500 words and 29 frames, and the bundled models."""
     output.presets(lipwise.models(), as_json=json)

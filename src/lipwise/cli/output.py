@@ -9,8 +9,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from lipwise.presets import Preset
-from lipwise.results import Accuracy, Cropping, Evaluation, Reading, Word
+from lipwise.presets import Bundled, Preset
+from lipwise.results import Accuracy, Cropping, Evaluation, Extraction, Reading, Word
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _WORTH_SHOWING = 0.02  # the least probability of a runner-up
@@ -25,24 +25,24 @@ def complain(message: str) -> None:
     print(f"lipwise: {plain(message)}", file=sys.stderr, flush=True)
 
 
-def _say(line: str = "") -> None:
+def say(line: str = "") -> None:
     print(plain(line).rstrip(), flush=True)
 
 
-def _say_json(content: dict[str, Any]) -> None:
+def say_json(content: dict[str, Any]) -> None:
     print(json.dumps(content, default=str), flush=True)
 
 
-def _say_outcome(outcome: Reading | Cropping, as_json: bool) -> bool:
+def _say_outcome(outcome: Reading | Cropping | Extraction, as_json: bool) -> bool:
     """Print its error and its JSON; return whether its text is still to be printed."""
     if outcome.error:
         complain(outcome.error)
     if as_json:
-        _say_json({k: v for k, v in asdict(outcome).items() if k != "error" or v})
+        say_json({k: v for k, v in asdict(outcome).items() if k != "error" or v})
     return not (as_json or outcome.error)
 
 
-def _short(path: Path) -> str:
+def short(path: Path) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
@@ -51,11 +51,11 @@ def reading(result: Reading, *, as_json: bool) -> None:
         return
     words = sorted((*result.words, *result.unknown), key=lambda word: word.start)
     if len(words) == 1:
-        _say(f"{_short(result.path)}  {_timed(words[0])}")
+        say(f"{short(result.path)}  {_timed(words[0])}")
         return
-    _say(f"{_short(result.path)}  {result.text or 'unknown'}")
+    say(f"{short(result.path)}  {result.text or 'unknown'}")
     for word in words:
-        _say(f"  {_timed(word)}")
+        say(f"  {_timed(word)}")
 
 
 def _timed(word: Word) -> str:
@@ -64,7 +64,7 @@ def _timed(word: Word) -> str:
     if word.text:
         answer = f"{word.text} {word.score:.0%}" + (f"  (or {shown})" if shown else "")
     else:
-        nearest = f"; nearest: {shown}" if shown and word.reason != "still mouth" else ""
+        nearest = f"; nearest: {shown}" if shown and word.reason == "poor fit" else ""
         answer = f"unknown  ({word.reason}{nearest})"
     return f"{word.start:.2f}-{word.end:.2f} s  {answer}"
 
@@ -72,20 +72,31 @@ def _timed(word: Word) -> str:
 def cropping(result: Cropping, *, as_json: bool) -> None:
     if _say_outcome(result, as_json) and result.sheet:
         seen = f"{result.frames} frames, {result.frames_with_face} with a face"
-        _say(f"{_short(result.path)}  {seen}  {_short(result.sheet)}")
+        say(f"{short(result.path)}  {seen}  {short(result.sheet)}")
+
+
+def extraction(result: Extraction, *, as_json: bool) -> None:
+    if _say_outcome(result, as_json) and result.array:
+        size = f"{result.frames} frames of {result.dimension}"
+        speech = (
+            f"speech {result.speech[0][0]:.2f}-{result.speech[-1][1]:.2f} s"
+            if result.speech
+            else "no speech"
+        )
+        say(f"{short(result.path)}  {size}, {speech}  {short(result.array)}")
 
 
 def trained(path: Path, description: dict[str, Any], *, as_json: bool) -> None:
     if as_json:
-        _say_json({"path": path, **description})
+        say_json({"path": path, **description})
         return
     training, validation = description["training"], description["validation"]
     precision = description["precision"]
-    _say(
-        f"Wrote {_short(path)}: {len(description['labels'])} words, {description['arch']}, "
+    say(
+        f"Wrote {short(path)}: {len(description['labels'])} words, {description['arch']}, "
         f"{precision}, {path.stat().st_size / 1e6:.1f} MB."
     )
-    _say(
+    say(
         f"{training['epochs']:g} epochs of {training['examples']} examples; "
         f"{validation['accuracy'][precision]:.1%} right on {validation['examples']} held out."
     )
@@ -95,7 +106,7 @@ def evaluation(result: Evaluation, picture: Path | None, *, as_json: bool) -> No
     for error in result.errors:
         complain(error)
     if as_json:
-        _say_json(
+        say_json(
             {
                 **_accuracy_json(result.accuracy),
                 "unknown": result.unknown,
@@ -118,19 +129,19 @@ def evaluation(result: Evaluation, picture: Path | None, *, as_json: bool) -> No
         for word, answers in wrong.items()
     }
     rows = [[w, *_accuracy_cells(a), taken_for.get(w, "")] for w, a in result.words.items()]
-    _table(["word", "right", "of", "95% interval", "taken for"], rows, "<>>><")
+    table(["word", "right", "of", "95% interval", "taken for"], rows, "<>>><")
     if result.speakers:
         rows = [[name, *_accuracy_cells(each)] for name, each in result.speakers.items()]
-        _say()
-        _table(["speaker", "right", "of", "95% interval"], rows, "<>>>")
+        say()
+        table(["speaker", "right", "of", "95% interval"], rows, "<>>>")
     share, total, interval = _accuracy_cells(result.accuracy)
-    _say()
-    _say(
+    say()
+    say(
         f"Accuracy {share} of {total} (95% interval {interval}); "
         f"{result.unknown} answered unknown, {len(result.errors)} not read."
     )
     if picture and result.confusions:
-        _say(f"Confusions: {picture}")
+        say(f"Confusions: {picture}")
 
 
 def _accuracy_json(accuracy: Accuracy) -> dict[str, float]:
@@ -142,17 +153,17 @@ def _accuracy_cells(accuracy: Accuracy) -> list[str]:
     return [f"{accuracy.share:.1%}", str(accuracy.total), interval]
 
 
-def presets(found: Sequence[Preset], *, as_json: bool) -> None:
+def presets(found: Sequence[Preset | Bundled], *, as_json: bool) -> None:
     if as_json:
         for preset in found:
-            _say_json({k: getattr(preset, k) for k in ("name", "parameters", "macs", "summary")})
+            say_json({k: getattr(preset, k) for k in ("name", "parameters", "macs", "summary")})
         return
     rows = [[p.name, f"{p.parameters:,}", f"{p.macs / 1e9:.3f} G", p.summary] for p in found]
-    _table(["name", "parameters", "multiply-adds", ""], rows, "<>><")
+    table(["name", "parameters", "multiply-adds", ""], rows, "<>><")
 
 
-def _table(header: list[str], rows: list[list[str]], sides: str) -> None:
+def table(header: list[str], rows: list[list[str]], sides: str) -> None:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     for row in (header, *rows):
         cells = zip(row, sides, widths, strict=True)
-        _say("  ".join(f"{cell:{side}{width}}" for cell, side, width in cells))
+        say("  ".join(f"{cell:{side}{width}}" for cell, side, width in cells))

@@ -11,7 +11,7 @@ from lipwise.corpora.manifest import read_manifest
 from lipwise.corpora.record import Record
 from lipwise.errors import DataError, LipwiseError, MediaError
 
-__all__ = ["Data", "Record", "records", "require_labels"]
+__all__ = ["Data", "Record", "labelled_by", "records", "require_labels"]
 
 Source = str | PathLike[str] | Record
 Data = Source | Iterable[Source]
@@ -54,6 +54,25 @@ def require_labels(found: list[Record]) -> list[Record]:
         record if record.text or record.fault else replace(record, fault=f"{record.path}: {cause}")
         for record in found
     ]
+
+
+def labelled_by(found: list[Record], label: str) -> list[Record]:
+    """As `require_labels`, with the `label` in `text`. A speaker has a column or a folder."""
+    if label == "speaker":
+        if found and all(record.row and not record.speaker for record in found):
+            raise DataError(
+                f"{found[0].row}: has no speaker, nor has any other row; add that column"
+            )
+        cause = "has no speaker; fill it in"
+        found = [
+            replace(
+                r, text=r.speaker, fault=r.fault or (None if r.speaker else f"{r.path}: {cause}")
+            )
+            if r.row or r.speaker
+            else r
+            for r in found
+        ]
+    return require_labels(found)
 
 
 def _read(path: Path, every_label: bool) -> list[Record]:

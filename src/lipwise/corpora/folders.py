@@ -19,12 +19,16 @@ def read_folder(root: Path, every_label: bool) -> list[Record]:
         labelled = len(parts) > 1 or (len(parts) == 1 and os.path.isdir(clip))
         found.append(Record(clip, parts[0] if labelled else None))
     if not found:
-        raise DataError(f"{root}: holds no clips; put videos in it, in one subfolder for each word")
+        raise DataError(
+            f"{root}: holds no clips; put recordings in it, in one subfolder for each word"
+        )
     if every_label:
         used = {root / part for r in found for part in r.path.relative_to(root).parts[:1]}
         for path in entries(root):
             if os.path.isdir(path) and path not in used:
-                raise DataError(f"{path}: holds no clips; add videos of this word, or remove it")
+                raise DataError(
+                    f"{path}: holds no clips; add recordings of this word, or remove it"
+                )
     return found
 
 

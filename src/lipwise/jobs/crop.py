@@ -1,7 +1,5 @@
 """Writing mouth crops, so that a person can see what the network sees."""
 
-import os
-from collections import Counter
 from collections.abc import Callable, Iterator
 from os import PathLike
 from pathlib import Path
@@ -10,6 +8,7 @@ import numpy as np
 
 from lipwise.corpora import Data, Record, records
 from lipwise.frames import CROP, Span
+from lipwise.jobs.choices import output_names
 from lipwise.jobs.recordings import each_record
 from lipwise.media.write import write_video
 from lipwise.reports.sheet import MOST_CROPS, write_sheet
@@ -33,39 +32,19 @@ def crop(
 ) -> list[Cropping]:
     """Write each clip's crops as an array, a video and a contact sheet, in DATA's own tree."""
     found = records(data, keep_going=True)
-    names = _names(found, Path(out).absolute())
+    names = output_names(found, Path(out).absolute())
 
     def handler(signal: Signal) -> Callable[[Record, Span], Cropping]:
         return lambda record, span: _write(signal, span, names[record])
 
     results = []
-    outcomes = each_record(found, LipOptions(face, cropped), handler)
+    outcomes = each_record(found, LipOptions(face, cropped).signal, handler)
     for record, outcome in zip(found, outcomes, strict=True):
         results.append(
             outcome if isinstance(outcome, Cropping) else Cropping(record.path, error=str(outcome))
         )
         progress(Progress("Cropping", len(results) / len(found)))
     return results
-
-
-def _names(found: list[Record], out: Path) -> dict[Record, Path]:
-    """Where each record's files go, less their suffixes; no two share a name."""
-    if not found:
-        return {}
-    root = Path(os.path.commonpath([record.path.parent for record in found]))
-    names, used = {}, Counter[str]()
-    for record in found:
-        stem = record.path.name if os.path.isdir(record.path) else record.path.stem
-        if record.has_span:
-            stem += f"_{record.start or 0:g}-" + (
-                "end" if record.end is None else f"{record.end:g}"
-            )
-        name = out / record.path.parent.relative_to(root) / stem
-        used[str(name).casefold()] += 1
-        if (count := used[str(name).casefold()]) > 1:
-            name = name.with_name(f"{stem}~{count}")
-        names[record] = name
-    return names
 
 
 def _write(signal: Signal, span: Span, name: Path) -> Cropping:

@@ -3,53 +3,77 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import numpy as np
-
 from lipwise import modelfile
-from lipwise.corpora import Data, Record, records, require_labels
+from lipwise.corpora import Data, Record, labelled_by, records
 from lipwise.errors import DataError, MediaError, ModelError, UsageError
-from lipwise.frames import CROP, VIDEO_RATE, Frames, Span
+from lipwise.frames import Span
+from lipwise.jobs.choices import check_model_target
 from lipwise.jobs.recordings import each_record
 from lipwise.metrics.accuracy import accuracy, accuracy_by
-from lipwise.recognizers.words import KIND, PREPROCESSING, WordReader
-from lipwise.results import Evaluation, OnProgress, Progress, Reading, ignore
+from lipwise.modelfile import ModelFile
+from lipwise.presets import BUNDLED
+from lipwise.recognizers import lesson, words
+from lipwise.recognizers.taught import TaughtReader
+from lipwise.results import Evaluation, OnProgress, Progress, Reading, Word, ignore
 from lipwise.storage import check_writable
 from lipwise.streams import cache
-from lipwise.streams.encoder import Encoded
 from lipwise.streams.lips import LipOptions
-from lipwise.streams.signal import Signal
+from lipwise.streams.senses import ENCODER_KIND, SENSES, USES, streams_of
+
+_READERS: dict[str, Callable[[ModelFile], Any]] = {
+    words.KIND: words.WordReader.of,
+    lesson.KIND: TaughtReader.of,
+}
 
 
 class Model:
-    """Reads the words that it was trained on. One model may serve several threads.
+    """Reads the words that it was taught or trained on. One model may serve several threads.
 
-    Every method takes these options. `closed` always picks the best known word, never "unknown".
-    `face` is 1 for the largest face, 2 for the next. `cropped` says that the video shows only a
-    mouth.
+    Every method that reads takes these options. `closed` always picks the best known word, never
+    "unknown". `use` picks one stream of a model that has both. `face` is 1 for the largest face,
+    2 for the next. `cropped` says that the video shows only a mouth.
     """
 
-    def __init__(self, path: str | PathLike[str]) -> None:
-        self.path = Path(path).absolute()
-        content = modelfile.load(self.path)
+    def __init__(self, path: str | PathLike[str] | None, content: ModelFile | None = None) -> None:
+        """Open a file. `teach` passes the `content` that it made, which may have no file yet."""
+        if content is None and str(path) in BUNDLED and not Path(str(path)).exists():
+            raise _not_a_reader(path)
+        self.path = None if path is None else Path(path).absolute()
+        where = self.path or Path("the model")
+        content = content or modelfile.load(where)
         self.description: dict[str, Any] = content.description
-        with modelfile.interpreting(self.path):
-            made_for = [self.description[key] for key in ("kind", "stream", "preprocessing")]
-            if made_for != [KIND, "lips", PREPROCESSING]:
-                raise ModelError(f"{self.path}: is a kind of model new to lipwise; upgrade lipwise")
-            self._reader = WordReader.of(content)
-            self._try_out()
+        self._unsaved = None if self.path else content
+        with modelfile.interpreting(where):
+            if self.description["kind"] == ENCODER_KIND:
+                raise _not_a_reader(where)
+            if not _is_known(self.description):
+                raise ModelError(f"{where}: is a kind of model new to lipwise; upgrade lipwise")
+            self._reader = _READERS[self.description["kind"]](content)
+            self._reader.try_out()
 
     def __repr__(self) -> str:
-        return f"Model({str(self.path)!r})"
+        return f"Model({self.path and str(self.path)!r})"
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return self._reader.classifier.labels
+        return self._reader.labels
+
+    @property
+    def stream(self) -> str:
+        """What it reads: lips, voice or both."""
+        return self.description["stream"]
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model to a file."""
+        check_model_target(Path(path))
+        content = self._unsaved or modelfile.load(Path(str(self.path)), weights=True)
+        modelfile.save(content, Path(path))
 
     def read(
         self,
@@ -58,15 +82,16 @@ class Model:
         end: float | None = None,
         *,
         closed: bool = False,
+        use: str | None = None,
         face: int = 1,
         cropped: bool = False,
     ) -> Reading:
-        """Read one video or folder of pictures, or a span of it. Raises `MediaError` on failure."""
+        """Read one clip, or a span of it. Raises `MediaError` on failure."""
         found = records(clip)
         if [record.path for record in found] != [Record(Path(clip)).path]:
             raise DataError(f"{clip}: is a set of clips, not one; use read_all")
         record = Record(found[0].path, start=start, end=end)
-        (reading,) = self.read_all(record, closed=closed, face=face, cropped=cropped)
+        (reading,) = self.read_all(record, closed=closed, use=use, face=face, cropped=cropped)
         if reading.error:
             raise MediaError(reading.error)
         return reading
@@ -76,21 +101,20 @@ class Model:
         data: Data,
         *,
         closed: bool = False,
+        use: str | None = None,
         face: int = 1,
         cropped: bool = False,
         progress: OnProgress = ignore,
     ) -> Iterator[Reading]:
         """Yield a reading for each clip or row, in order. One that fails has its `error` set."""
 
-        def handler(signal: Signal) -> Callable[[Record, Span], Reading]:
-            encoded = Encoded(signal, self._reader.encoder)
-            return lambda record, span: self._read(encoded, record, span, closed)
+        def handler(opened: object) -> Callable[[Record, Span], Reading]:
+            read = partial(self._reader.read, opened, closed=closed)
+            return lambda record, span: _reading(record, read(span, given=record.has_span))
 
+        opener = partial(self._reader.open, LipOptions(face, cropped), self._streams(use))
         found = records(data, keep_going=True)
-        with (
-            cache.in_use(),
-            closing(each_record(found, LipOptions(face, cropped), handler)) as outcomes,
-        ):
+        with cache.in_use(), closing(each_record(found, opener, handler)) as outcomes:
             for index, (record, outcome) in enumerate(zip(found, outcomes, strict=True), 1):
                 progress(Progress("Reading", index / len(found)))
                 yield (
@@ -104,19 +128,22 @@ class Model:
         data: Data,
         *,
         closed: bool = False,
+        use: str | None = None,
         face: int = 1,
         cropped: bool = False,
         picture: str | PathLike[str] | None = None,
         progress: OnProgress = ignore,
     ) -> Evaluation:
         """Score the answers for labelled DATA, in any letter case. `picture` is a PNG to write."""
-        found = require_labels(records(data))
+        found = labelled_by(records(data), self.description.get("label", "text"))
         if picture:
             if Path(picture).suffix.lower() != ".png":
                 raise UsageError(f"{picture}: the confusion picture is a PNG; end its name in .png")
             check_writable(Path(picture))
         readings = list(
-            self.read_all(found, closed=closed, face=face, cropped=cropped, progress=progress)
+            self.read_all(
+                found, closed=closed, use=use, face=face, cropped=cropped, progress=progress
+            )
         )
         spelling = {label.casefold(): label for label in self.labels} | {k: k for k in self.labels}
         said = [
@@ -139,23 +166,34 @@ class Model:
             write_confusions(Path(picture), evaluation)
         return evaluation
 
-    def _read(self, encoded: Encoded, record: Record, span: Span, closed: bool) -> Reading:
-        found = self._reader.read(encoded, span, given=record.has_span, closed=closed)
-        words = tuple(word for word in found if word.text)
-        unknown = tuple(word for word in found if not word.text)
-        score = round(fmean(word.score for word in words or unknown), 4)
-        text = " ".join(word.text for word in words if word.text)
-        return Reading(record.path, text or None, score, words, unknown)
+    def _streams(self, use: str | None) -> tuple[str, ...]:
+        wanted = streams_of(use or self.stream)
+        if not set(wanted) <= set(USES[self.stream]):
+            raise UsageError(
+                f"{self.path or 'the model'}: reads {self.stream}, not {use}; leave out --use, "
+                f"or teach a model with --use {use}"
+            )
+        return wanted
 
-    def _try_out(self) -> None:
-        """Run a blank clip through, so that parts which do not fit fail now and not in a batch."""
-        classifier = self._reader.classifier
-        features = self._reader.encoder(np.zeros((2, CROP, CROP), np.uint8))
-        states = classifier.states(Frames(features, np.ones(2), VIDEO_RATE, 0))
-        candidates, _ = classifier.guess(classifier.pool(states, Span(0, 2)), 2)
-        shapes_fit = len(classifier.prototypes) == len(self.labels) <= len(classifier.bias)
-        if not (shapes_fit and 0 <= candidates[0].score <= 1):
-            raise ValueError("the model's parts do not fit together")
+
+def _is_known(description: dict[str, Any]) -> bool:
+    """Whether this release prepares the streams in the way that the model expects."""
+    if description["kind"] not in _READERS or description["stream"] not in USES:
+        return False
+    encoders = description.get("encoders") or {description["stream"]: description}
+    return all(about["preprocessing"] == SENSES[s].preprocessing for s, about in encoders.items())
+
+
+def _not_a_reader(path: object) -> ModelError:
+    return ModelError(f"{path}: is an encoder and knows no words; make a model with lipwise teach")
+
+
+def _reading(record: Record, found: list[Word]) -> Reading:
+    known = tuple(word for word in found if word.text)
+    unknown = tuple(word for word in found if not word.text)
+    score = round(fmean(word.score for word in known or unknown), 4)
+    text = " ".join(word.text for word in known if word.text)
+    return Reading(record.path, text or None, score, known, unknown)
 
 
 def load(path: str | PathLike[str]) -> Model:

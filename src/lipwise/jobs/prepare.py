@@ -36,7 +36,9 @@ def prepare(
     timer = Timer(min(until - time.monotonic(), 1e9), out_of_time.set)
     timer.start()
     try:
-        outcomes = each_record([record for *_, record in queue], options, _examples, out_of_time)
+        outcomes = each_record(
+            [record for *_, record in queue], options.signal, _examples, out_of_time
+        )
         for done, ((_, side, _), outcome) in enumerate(zip(queue, outcomes, strict=True), 1):
             report(Progress("Finding mouths", done / len(queue)))
             if isinstance(outcome, MediaError):

@@ -5,26 +5,32 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from threading import Event
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from lipwise.corpora import Record
 from lipwise.errors import MediaError
 from lipwise.frames import Span
 from lipwise.runtime import usable_cores
-from lipwise.streams.lips import LipOptions, lip_signal
-from lipwise.streams.signal import Signal
 
+
+class _Timed(Protocol):
+    def span(self, start: float | None, end: float | None) -> Span: ...
+
+
+Opened = TypeVar("Opened", bound=_Timed)  # a recording's signal, or its track
 Outcome = TypeVar("Outcome")
-# Given a recording's signal, returns what handles each of its records.
-Handler = Callable[[Signal], Callable[[Record, Span], Outcome]]
+# Takes a recording's path, the threads that it may use, and the event that cancels the work.
+Opener = Callable[[Path, int, Event], Opened]
+# Given an opened recording, returns what handles each of its records.
+Handler = Callable[[Opened], Callable[[Record, Span], Outcome]]
 
 _MOST_WORKERS = 8  # beyond this they queue for the interpreter
 
 
 def each_record(
     records: Sequence[Record],
-    options: LipOptions,
-    handler: Handler[Outcome],
+    opener: Opener[Opened],
+    handler: Handler[Opened, Outcome],
     cancelled: Event | None = None,
 ) -> Generator[Outcome | MediaError, None, None]:
     """Yield each record's outcome, or the error that names it, in the order of the records.
@@ -39,10 +45,10 @@ def each_record(
     cancelled = cancelled or Event()
 
     def work(group: list[Record]) -> Iterator[Outcome | MediaError]:
-        def signal() -> Signal:
-            return lip_signal(group[0].path, options, usable_cores() // workers, cancelled)
+        def opened() -> Opened:
+            return opener(group[0].path, usable_cores() // workers, cancelled)
 
-        return iter(list(_outcomes(group, signal, handler)))
+        return iter(list(_outcomes(group, opened, handler)))
 
     waiting = deque(groups)
     running: dict[Path, Future[Iterator[Outcome | MediaError]]] = {}
@@ -64,19 +70,19 @@ def each_record(
 
 
 def _outcomes(
-    group: list[Record], make_signal: Callable[[], Signal], handler: Handler[Outcome]
+    group: list[Record], opened: Callable[[], Opened], handler: Handler[Opened, Outcome]
 ) -> Iterator[Outcome | MediaError]:
     """One outcome for each record of one recording."""
     try:
-        signal = None if all(record.fault for record in group) else make_signal()
+        recording = None if all(record.fault for record in group) else opened()
     except MediaError as error:
         yield from (MediaError(record.explain(record.fault or error)) for record in group)
         return
-    handle = handler(signal) if signal else None
+    handle = handler(recording) if recording else None
     for record in group:
         try:
-            if record.fault or not (signal and handle):
+            if record.fault or not (recording and handle):
                 raise MediaError(record.fault)
-            yield handle(record, signal.span(record.start, record.end))
+            yield handle(record, recording.span(record.start, record.end))
         except MediaError as error:
             yield MediaError(record.explain(error))

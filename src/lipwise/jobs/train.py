@@ -12,10 +12,10 @@ from typing import Any
 from lipwise import __version__, modelfile, presets
 from lipwise.corpora import Data, Record, records, require_labels
 from lipwise.errors import DataError, LipwiseError, ModelError, UsageError
+from lipwise.jobs.choices import check_model_target
 from lipwise.jobs.model import Model
 from lipwise.jobs.prepare import prepare, split
 from lipwise.results import OnProgress, ignore, notify
-from lipwise.storage import check_writable
 from lipwise.streams import cache
 from lipwise.streams.lips import LipOptions
 
@@ -56,7 +56,7 @@ def train(
     wanted = require_labels(records(data, every_label=True))
     held = require_labels(records(val)) if val else []
     labels = _labels(wanted, data)
-    _check_target(out)
+    check_model_target(out)
 
     seconds = 60 * minutes if minutes else math.inf
     cropping = _PREPARATION_SHARE * max(seconds - _FIXED_SECONDS, seconds / 2)
@@ -85,12 +85,6 @@ def _check_settings(minutes: float | None, epochs: int | None, seed: int) -> Non
         raise LipwiseError(
             'training a network needs PyTorch; in the lipwise folder, run: pip install ".[train]"'
         )
-
-
-def _check_target(out: Path) -> None:
-    check_writable(out)
-    if out.suffix != ".lipwise" and out.exists() and not modelfile.is_model(out):
-        raise UsageError(f"{out}: exists and is not a model; choose another name for the model")
 
 
 def _check_learnt(description: dict[str, Any], out: Path, report: OnProgress) -> None:

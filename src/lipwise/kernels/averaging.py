@@ -7,6 +7,7 @@ import numpy as np
 from lipwise.kernels.dtw import Bank, Template, Warping
 
 _ROUNDS = 3
+_TRIED = 16  # examples, at most, as the one to start from
 
 
 def average(examples: Sequence[np.ndarray], distance: str = "euclidean") -> Template:
@@ -15,8 +16,12 @@ def average(examples: Sequence[np.ndarray], distance: str = "euclidean") -> Temp
     It starts from the example nearest to the others, and keeps that one's length. Each example
     has an equal say in each frame. The variances are as found, so one example gives zeros.
     """
+    if len(examples) == 1:
+        return Template(examples[0], np.zeros_like(examples[0]))
     bank = Bank(examples, distance)
-    means = examples[int(np.argmin([bank.distances(example).sum() for example in examples]))]
+    means = min(
+        examples[:: len(examples) // _TRIED + 1], key=lambda each: bank.distances(each).sum()
+    )
     for _ in range(_ROUNDS):
         warped = np.zeros((len(examples), *means.shape), np.float32)
         for frames, example, (_, path) in zip(

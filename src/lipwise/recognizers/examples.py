@@ -12,7 +12,6 @@ from lipwise.recognizers.words import Manner
 from lipwise.streams import activity
 from lipwise.streams.signal import Signal
 
-_LEAST_MOTION = 0.05  # below this, grain and a shaking camera would count as speech
 _LEAST_DEVIATION = 0.15  # of a word's log length, however alike its few examples are
 _LEAST_PAUSE = round(activity.PAUSE * VIDEO_RATE)
 
@@ -74,7 +73,7 @@ def lengths_of(examples: Sequence[Example], labels: Sequence[str], manner: Manne
 def manner_of(examples: Sequence[Example]) -> Manner:
     """Fit the cutting to the speaker, allowing for small movements and pauses inside phrases."""
     peaks = [example.motion.max() for example in examples]
-    motion = float(np.clip(0.8 * np.percentile(peaks, 5), _LEAST_MOTION, activity.SPEECH))
+    motion = float(np.clip(0.8 * np.percentile(peaks, 5), activity.LEAST_MOTION, activity.SPEECH))
     spans = sum(example.marked for example in examples) > len(examples) / 2
     inner_pauses = [
         max((after.start - before.end for before, after in pairwise(parts)), default=0)

@@ -3,21 +3,25 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
+from threading import Event
 from typing import NamedTuple
 
 import numpy as np
 
-from lipwise.frames import CROP, VIDEO_RATE, VIEW, Frames, Span
+from lipwise.frames import CROP, VIDEO_RATE, Frames, Span
 from lipwise.modelfile import ModelFile
 from lipwise.recognizers.classifier import Calibration, Classifier
 from lipwise.results import Word
 from lipwise.runtime import Graph, threads_for
 from lipwise.streams import activity
 from lipwise.streams.encoder import Encoded, Encoder
+from lipwise.streams.lips import LipOptions
+from lipwise.streams.senses import SENSES
 from lipwise.streams.signal import Signal
 
 KIND = "words"
-PREPROCESSING = {"rate": VIDEO_RATE, "crop": CROP, "view": VIEW}
+PREPROCESSING = SENSES["lips"].preprocessing
 CONTEXT = 24  # frames on either side of a span that the network also sees
 MARGIN = 6  # frames of stillness that are kept round the movement in a clip
 
@@ -77,6 +81,25 @@ class WordReader:
         kinds = Manner.__annotations__
         manner = Manner(**{name: kind(about["manner"][name]) for name, kind in kinds.items()})
         return cls(Encoder(front, int(about["reach"])), classifier, manner)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.classifier.labels
+
+    def try_out(self) -> None:
+        """Run a blank clip through, so that parts which do not fit fail now and not in a batch."""
+        classifier = self.classifier
+        features = self.encoder(np.zeros((2, CROP, CROP), np.uint8))
+        states = classifier.states(Frames(features, np.ones(2), VIDEO_RATE, 0))
+        candidates, _ = classifier.guess(classifier.pool(states, Span(0, 2)), 2)
+        shapes_fit = len(classifier.prototypes) == len(self.labels) <= len(classifier.bias)
+        if not (shapes_fit and 0 <= candidates[0].score <= 1):
+            raise ValueError("the model's parts do not fit together")
+
+    def open(
+        self, options: LipOptions, streams: tuple[str, ...], path: Path, threads: int, stop: Event
+    ) -> Encoded:
+        return Encoded(options.signal(path, threads, stop), self.encoder)
 
     def read(self, encoded: Encoded, span: Span, *, given: bool, closed: bool) -> list[Word]:
         """The words and unknown stretches in `span`, which is `given` if the user marked it."""

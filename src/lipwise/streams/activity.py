@@ -6,6 +6,7 @@ from lipwise.frames import CROP, Span
 from lipwise.streams.signal import Signal
 
 SPEECH = 0.16  # the motion that ordinary speech reaches at least once
+LEAST_MOTION = 0.05  # below this, grain and a shaking camera would count as speech
 PAUSE = 0.4  # seconds of stillness that end an utterance
 
 _CELL = 4  # pixels on a side that are averaged, which removes most grain
@@ -56,7 +57,9 @@ def absences(signal: Signal, span: Span) -> list[Span]:
     return [Span(*pair).widened(0, span) for pair in edges.reshape(-1, 2).tolist()]
 
 
-def utterances(motion: np.ndarray, first: int, threshold: float, pause: int) -> list[Span]:
+def utterances(
+    motion: np.ndarray, first: int, threshold: float, pause: int, longest: int = _LONGEST
+) -> list[Span]:
     """The stretches that reach `threshold`, between pauses of at least `pause` frames.
 
     `first` is the frame of motion[0].
@@ -67,9 +70,9 @@ def utterances(motion: np.ndarray, first: int, threshold: float, pause: int) -> 
         if not len(run) or motion[run].max() <= threshold:
             continue
         start, stop = int(run[0]), int(run[-1]) + 1
-        while stop - start > _LONGEST:
-            middle = start + _LONGEST // 2
-            stillest = middle + int(motion[middle : start + _LONGEST].argmin())
+        while stop - start > longest:
+            middle = start + longest // 2
+            stillest = middle + int(motion[middle : start + longest].argmin())
             spans.append(Span(first + start, first + stillest))
             start = stillest
         spans.append(Span(first + start, first + stop))

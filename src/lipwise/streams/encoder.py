@@ -1,27 +1,19 @@
 """The front of a network, run over a signal a block at a time."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from lipwise.frames import CROP, VIEW, Frames
+from lipwise.frames import CROP, VIEW, Frames, Span
 from lipwise.runtime import Graph
 from lipwise.streams.signal import Signal
 
 _BLOCK = 40  # frames encoded in one run: enough to be efficient, few enough to stay in cache
+_REACHES = 8  # in a block, at the least, so that the overlap between blocks stays small
 _KEPT_BLOCKS = 16
 _VIEW = slice((CROP - VIEW) // 2, (CROP + VIEW) // 2)
-
-
-class Encoder:
-    """Mouth crops to a vector for each frame, which depends on `reach` frames on either side."""
-
-    def __init__(self, graph: Graph, reach: int) -> None:
-        self._graph, self.reach = graph, reach
-
-    def __call__(self, crops: np.ndarray) -> np.ndarray:
-        """(time, CROP, CROP) uint8 to (time, dimension) float32."""
-        return self._graph(network_view(crops))[0][0]
 
 
 def network_view(crops: np.ndarray) -> np.ndarray:
@@ -29,23 +21,49 @@ def network_view(crops: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(crops[None, :, _VIEW, _VIEW])
 
 
+@dataclass(frozen=True)
+class Encoder:
+    """A signal's frames to vectors: one for every `stride`, which sees `reach` on either side."""
+
+    graph: Graph
+    reach: int  # a multiple of the stride
+    stride: int = 1
+    prepare: Callable[[np.ndarray], np.ndarray] = network_view  # makes the graph's input
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        """(time / stride, dimension) float32, rounded up."""
+        return self.graph(self.prepare(values))[0][0]
+
+
 class Encoded:
     """A signal's frames on demand. Neighbouring words share the work, and memory stays bounded."""
 
     def __init__(self, signal: Signal, encoder: Encoder) -> None:
+        stride = encoder.stride
+        self._size = size = max(_BLOCK, _REACHES * encoder.reach // stride)
+
         @lru_cache(_KEPT_BLOCKS)
         def block(index: int) -> tuple[np.ndarray, np.ndarray]:
-            start, stop = index * _BLOCK, min((index + 1) * _BLOCK, len(signal))
+            start, stop = index * size * stride, (index + 1) * size * stride
             low = max(start - encoder.reach, 0)
-            crops, weights = signal.read(low, min(stop + encoder.reach, len(signal)))
-            return encoder(crops)[start - low : stop - low], weights[start - low : stop - low]
+            values, weights = signal.read(low, min(stop + encoder.reach, len(signal)))
+            inside = slice((start - low) // stride, (stop - low) // stride)
+            return encoder(values)[inside], weights[::stride][inside]
 
         self.signal, self._block = signal, block
+        self.rate, self._length = signal.rate / stride, -(-len(signal) // stride)
+
+    def __len__(self) -> int:
+        return self._length
+
+    def span(self, start: float | None = None, end: float | None = None) -> Span:
+        """Counted in the signal's frames."""
+        return self.signal.span(start, end)
 
     def frames(self, start: int, stop: int) -> Frames:
         """Those of the frames from `start` up to `stop` that exist."""
-        start, stop = max(start, 0), min(stop, len(self.signal))
-        blocks = [self._block(index) for index in range(start // _BLOCK, -(-stop // _BLOCK))]
-        wanted = slice(start % _BLOCK, start % _BLOCK + stop - start)
+        start, stop, size = max(start, 0), min(stop, len(self)), self._size
+        blocks = [self._block(index) for index in range(start // size, -(-stop // size))]
+        wanted = slice(start % size, start % size + stop - start)
         values, weights = (np.concatenate(parts)[wanted] for parts in zip(*blocks, strict=True))
-        return Frames(values, weights, self.signal.rate, start)
+        return Frames(values, weights, self.rate, start)

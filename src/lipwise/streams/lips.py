@@ -8,14 +8,15 @@ from threading import Event
 
 import numpy as np
 
-from lipwise.errors import MediaError, UsageError
+from lipwise.errors import AbsentStreamError, MediaError, UsageError
 from lipwise.face.closeup import CloseUpCutter
 from lipwise.face.mouth import MouthCutter
-from lipwise.frames import VIDEO_RATE
+from lipwise.frames import CROP, VIDEO_RATE
 from lipwise.media.video import pictures
 from lipwise.streams import cache
-from lipwise.streams.signal import Row, Signal
+from lipwise.streams.signal import Form, Rows, Signal
 
+FORM = Form(VIDEO_RATE, "u1", (CROP, CROP))
 BRIDGED = 0.5  # the weight of a crop that stands in for a briefly lost face
 _LONGEST_BRIDGE = VIDEO_RATE // 2  # ticks
 _METHOD = 1  # raise this when a change alters the crops, so that cached ones are not used
@@ -30,6 +31,11 @@ class LipOptions:
         if self.face < 1:
             raise UsageError(f"face is {self.face}; use 1 for the largest face, 2 for the next")
 
+    def signal(self, path: Path, threads: int = 1, cancelled: Event | None = None) -> Signal:
+        """The mouth crops of a video or a folder of pictures, from the cache if it has them."""
+        entry, stop = cache.entry(path, f"lips {_METHOD} {self}"), cancelled or Event()
+        return Signal(path, FORM, entry, lambda: _rows(path, self, threads, stop), stop)
+
 
 class GapFiller:
     """Turns crops at some ticks into a row for every tick.
@@ -43,7 +49,7 @@ class GapFiller:
         self._done = 0  # ticks for which rows are out
         self._lost_until = 0  # the tick after the last one at which the face was lost
 
-    def push(self, tick: int, crop: np.ndarray | None) -> Iterator[Row]:
+    def push(self, tick: int, crop: np.ndarray | None) -> Iterator[Rows]:
         if crop is None:
             self._lost_until = tick + 1
             return
@@ -51,11 +57,11 @@ class GapFiller:
         yield crop, 1.0
         self.seen, self._last, self._done = True, crop, tick + 1
 
-    def finish(self) -> Iterator[Row]:
+    def finish(self) -> Iterator[Rows]:
         if self.seen:
             yield from self._gap(self._lost_until - self._done, self._last, self._last)
 
-    def _gap(self, length: int, before: np.ndarray, after: np.ndarray) -> Iterator[Row]:
+    def _gap(self, length: int, before: np.ndarray, after: np.ndarray) -> Iterator[Rows]:
         lost = self._lost_until > self._done or not self.seen
         for index in range(1, length + 1):
             if length > _LONGEST_BRIDGE:
@@ -66,16 +72,7 @@ class GapFiller:
                 yield blend.astype(np.uint8), BRIDGED if lost else 1.0
 
 
-def lip_signal(
-    path: Path, options: LipOptions, threads: int = 1, cancelled: Event | None = None
-) -> Signal:
-    """The mouth crops of a video file or a folder of pictures, from the cache if it has them."""
-    entry = cache.entry(path, f"lips {_METHOD} {options}")
-    stop = cancelled or Event()
-    return Signal(path, entry, lambda: _rows(path, options, threads, stop), stop)
-
-
-def _rows(path: Path, options: LipOptions, threads: int, cancelled: Event) -> Iterator[Row]:
+def _rows(path: Path, options: LipOptions, threads: int, cancelled: Event) -> Iterator[Rows]:
     cutter = CloseUpCutter() if options.cropped else MouthCutter(options.face)
     filler = GapFiller()
     for tick, picture in pictures(path, threads):
@@ -90,6 +87,6 @@ def _rows(path: Path, options: LipOptions, threads: int, cancelled: Event) -> It
         return
     if faces := cutter.tracker.most_faces:
         raise MediaError(f"{path}: has no face {options.face}; choose --face {faces} or lower")
-    raise MediaError(
+    raise AbsentStreamError(
         f"{path}: no face was found; film the whole face, or use --cropped if it shows only a mouth"
     )

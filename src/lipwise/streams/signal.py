@@ -1,4 +1,4 @@
-"""A recording's mouth crops with their clock, kept on disk and read a stretch at a time."""
+"""A recording's mouth crops or sound, with its clock: kept on disk, read a stretch at a time."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -6,38 +6,51 @@ from concurrent.futures import CancelledError
 from itertools import accumulate
 from pathlib import Path
 from threading import Event
+from typing import NamedTuple
 
 import numpy as np
 
 from lipwise.errors import MediaError
-from lipwise.frames import CROP, VIDEO_RATE, Span
+from lipwise.frames import Span
 from lipwise.storage import replacing
 
-_ROW = np.dtype([("weight", "<f4"), ("crop", "u1", (CROP, CROP))])
 _CHUNK = 128  # frames
 _LEAST_SEEN = 10  # frames with a face, without which a long span cannot hold a word
 _OVERSHOOT = 0.25  # seconds by which a span may pass the end: sound often outlasts the picture
 
-Row = tuple[np.ndarray, float]  # a crop, and its weight: 1 if seen, less if bridged, 0 if lost
+# One frame or several, and their weights: 1 if seen or heard, less if bridged, 0 if lost.
+Rows = tuple[np.ndarray, float | np.ndarray]
+
+
+class Form(NamedTuple):
+    """What a stream's frames are."""
+
+    rate: int  # frames a second
+    dtype: str
+    shape: tuple[int, ...]
 
 
 class Signal:
     """Holds no frames and no open file, so a corpus or an hour of video costs no memory."""
 
-    rate = VIDEO_RATE
-
     def __init__(
-        self, source: Path, file: Path, make: Callable[[], Iterable[Row]], cancelled: Event
+        self,
+        source: Path,
+        form: Form,
+        file: Path,
+        make: Callable[[], Iterable[Rows]],
+        cancelled: Event,
     ) -> None:
         """Use `file` if it is whole. If not, or if it is deleted later, fill it from `make`.
 
         All work on a recording reads its signal, so that is where `cancelled` stops it.
         """
-        self._cancelled = cancelled
+        self._cancelled, self.rate = cancelled, form.rate
+        self._row = np.dtype([("weight", "<f4"), ("value", form.dtype, form.shape)])
         self.source, self._file, self._make = source, file, make
         try:
             os.utime(file)  # marks it as recently used
-            self._length, torn = divmod(file.stat().st_size, _ROW.itemsize)
+            self._length, torn = divmod(file.stat().st_size, self._row.itemsize)
         except OSError:
             self._length = torn = 0
         if torn or not self._length:
@@ -77,16 +90,16 @@ class Signal:
         return span
 
     def read(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
-        """Crops (time, CROP, CROP) uint8 and weights (time,), of frames that exist."""
+        """Values (time, *shape) and weights (time,), of frames that exist."""
         if self._cancelled.is_set():
             raise CancelledError
-        where = {"count": stop - start, "offset": start * _ROW.itemsize}
+        where = {"count": stop - start, "offset": start * self._row.itemsize}
         try:
-            rows = np.fromfile(self._file, _ROW, **where)  # type: ignore[call-overload]
+            rows = np.fromfile(self._file, self._row, **where)  # type: ignore[call-overload]
         except FileNotFoundError:
             self._fill()
-            rows = np.fromfile(self._file, _ROW, **where)  # type: ignore[call-overload]
-        return rows["crop"], rows["weight"].copy()
+            rows = np.fromfile(self._file, self._row, **where)  # type: ignore[call-overload]
+        return rows["value"], rows["weight"].copy()
 
     def chunks(self, span: Span) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The same as `read`, a few seconds at a time."""
@@ -94,8 +107,9 @@ class Signal:
             yield self.read(start, min(start + _CHUNK, span.stop))
 
     def _fill(self) -> None:
-        row = np.zeros(1, _ROW)
         with replacing(self._file, durable=False) as file:
-            for row["crop"], row["weight"] in self._make():
-                file.write(row.data)
-            self._length = file.tell() // _ROW.itemsize
+            for values, weights in self._make():
+                rows = np.empty(np.size(weights), self._row)
+                rows["value"], rows["weight"] = values, weights
+                file.write(rows.data)
+            self._length = file.tell() // self._row.itemsize

@@ -1,0 +1,35 @@
+"""The arguments and options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+class Stream(StrEnum):
+    LIPS = "lips"
+    VOICE = "voice"
+    BOTH = "both"
+
+
+class LipsOnly(StrEnum):
+    LIPS = "lips"
+
+
+_DATA_HELP = "A recording, a folder of numbered pictures, a folder of clips, or a CSV manifest."
+_LABELLED_HELP = "A folder with a subfolder for each word, or a CSV manifest with path and text."
+# Unreadable paths are left to the library, so that one does not stop a batch.
+Clips = Annotated[list[Path], Argument(metavar="DATA...", help=_DATA_HELP, readable=False)]
+Labelled = Annotated[Path, Argument(metavar="DATA", help=_LABELLED_HELP, readable=False)]
+ModelPath = Annotated[Path, Option("--model", metavar="MODEL", help="A .lipwise file.")]
+ModelArgument = Annotated[Path, Argument(metavar="MODEL", help="A .lipwise file.")]
+OutModel = Annotated[Path, Option(metavar="MODEL", help="The .lipwise file to write.")]
+OutFolder = Annotated[Path, Option(metavar="DIR", help="The folder to write to.")]
+Use = Annotated[Stream | None, Option(help="By default, lips if DATA is video, else voice.")]
+UseOfModel = Annotated[Stream | None, Option(help="By default, the model's own stream.")]
+UseLips = Annotated[LipsOnly, Option(help="The stream to use.")]
+Face = Annotated[int, Option(metavar="N", help="1 follows the largest face, 2 the next largest.")]
+Cropped = Annotated[bool, Option("--cropped", help="The video already shows only a mouth.")]
+Closed = Annotated[bool, Option("--closed", help='Always pick a known word, never "unknown".')]
+Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]

@@ -1,0 +1,50 @@
+"""What several verbs settle in the same way: the stream to use, and where results go."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from lipwise import modelfile
+from lipwise.corpora import Record
+from lipwise.errors import MediaError, UsageError
+from lipwise.media.container import has_picture
+from lipwise.storage import check_writable
+
+_LOOKED_AT = 15  # recordings, spread through DATA
+
+
+def default_use(found: Sequence[Record]) -> str:
+    """Lips where the data is video, else voice. A stray file of the other kind does not decide."""
+    paths, votes = list(dict.fromkeys(r.path for r in found if not r.fault)), []
+    for path in paths[:: len(paths) // _LOOKED_AT + 1]:
+        with suppress(MediaError):
+            votes += [has_picture(path)] if os.path.isdir(path) or os.path.isfile(path) else []
+    return "lips" if 2 * sum(votes) >= len(votes) else "voice"
+
+
+def check_model_target(out: Path) -> None:
+    check_writable(out)
+    if out.suffix != ".lipwise" and out.exists() and not modelfile.is_model(out):
+        raise UsageError(f"{out}: exists and is not a model; choose another name for the model")
+
+
+def output_names(found: list[Record], out: Path) -> dict[Record, Path]:
+    """Where each record's files go, less their suffixes; no two share a name."""
+    if not found:
+        return {}
+    root = Path(os.path.commonpath([record.path.parent for record in found]))
+    names, used = {}, Counter[str]()
+    for record in found:
+        stem = record.path.name if os.path.isdir(record.path) else record.path.stem
+        if record.has_span:
+            stem += f"_{record.start or 0:g}-" + (
+                "end" if record.end is None else f"{record.end:g}"
+            )
+        name = out / record.path.parent.relative_to(root) / stem
+        used[str(name).casefold()] += 1
+        if (count := used[str(name).casefold()]) > 1:
+            name = name.with_name(f"{stem}~{count}")
+        names[record] = name
+    return names

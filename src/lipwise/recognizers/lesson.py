@@ -1,0 +1,190 @@
+"""What a taught model holds: its encoders, and the features of each example."""
+
+import hashlib
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
+from itertools import groupby, pairwise
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from lipwise.corpora import Record
+from lipwise.errors import MediaError
+from lipwise.frames import Span
+from lipwise.kernels.dtw import Template
+from lipwise.modelfile import ModelFile
+from lipwise.recognizers.templates import Digest, Space, Tuning
+from lipwise.streams.senses import USES, Packed
+from lipwise.streams.track import Activity, Front, Track
+
+KIND = "templates"
+LABELS = ("text", "speaker")
+MAX_EXAMPLE_SECONDS = 30
+SHORTEST = 0.13  # seconds; a recording of three pictures cannot hold a word
+LONGEST_PAUSE = 1.2  # seconds inside one phrase
+
+_NEARBY = 0.12  # seconds round a marked span that count: lips move before the sound starts
+_SLACK = 0.2  # seconds of stillness at an end of a marked span that are taken to be meant
+_SHORT_PAUSE = 0.1  # seconds; the least that is looked for inside an example
+
+
+@dataclass(frozen=True, eq=False)
+class Take:
+    """One example."""
+
+    label: str
+    source: str  # the recording's name and its folder's, with the span if one was marked
+    key: str  # equal for the same stretch of the same content
+    peaks: dict[str, float]  # each stream's greatest strength
+    pause: float  # seconds of its longest inner pause
+    embedded: bool  # it was cut out of running speech
+    values: np.ndarray  # (time, dimension) float16, all zeros where nothing was seen
+
+
+def around(track: Track, span: Span, marked: bool) -> Span:
+    """The frames whose activity tells whether anything is said in `span`."""
+    return span.widened(_NEARBY * track.rate * marked, track.whole)
+
+
+def trimmed(span: Span, activity: Activity, marked: bool) -> Span:
+    """The word in `span`, without the stillness round it. A marked end moves only if it is far."""
+    if activity.still:
+        return span
+    main = activity.main(activity.utterances(_SHORT_PAUSE * 2))
+    slack = _SLACK * activity.rate * marked
+    start = main[0].start if span.start + slack < main[0].start < span.end else span.start
+    return Span(start, main[-1].end if start < main[-1].end < span.end - slack else span.end)
+
+
+def take_of(track: Track, span: Span, label: str, marked: bool) -> Take:
+    """Raises `MediaError` if the span cannot serve as an example."""
+    path = track.source
+    if track.absent:
+        raise next(iter(track.absent.values()))
+    if track.seconds < SHORTEST:
+        raise MediaError(
+            f"{path}: lasts {track.seconds:g} s, too short for a word; record it again"
+        )
+    activity = track.activity(around(track, span, marked))
+    if activity.still:
+        raise MediaError(f"{path}: has nothing said in it ({activity.nothing}); record it again")
+    word = trimmed(span, activity, marked)
+    if word.length > MAX_EXAMPLE_SECONDS * track.rate:
+        raise MediaError(
+            f"{path}: lasts over {MAX_EXAMPLE_SECONDS} s, too long for one example; "
+            "mark each one's start and end in a manifest"
+        )
+    frames = track.frames(word)
+    if np.mean(frames.weights == 0) > 0.25:
+        raise MediaError(f"{path}: the face is lost for much of the word; film it again")
+    parts = [
+        p for p in activity.utterances(_SHORT_PAUSE) if word.start < p.end and p.start < word.end
+    ]
+    pause = max((after.start - before.end for before, after in pairwise(parts)), default=0)
+    times = f" {span.start / track.rate:g}-{span.end / track.rate:g}" * marked
+    return Take(
+        label,
+        Record(path, f"{path.parent.name}/{path.name}{times}").text or "",  # spelt as labels are
+        hashlib.sha256(f"{track.key}{times}".encode()).hexdigest()[:16],
+        activity.peaks,
+        pause / track.rate,
+        marked and bool(activity.span.start < span.start and activity.strength[0] > 1),
+        (frames.values * (frames.weights > 0)[:, None]).astype(np.float16),
+    )
+
+
+@dataclass(frozen=True)
+class Lesson:
+    front: Front
+    takes: tuple[Take, ...]  # those of a word stand together
+    label: str = "text"  # or "speaker"
+    averaged: bool = False
+
+    @classmethod
+    def of(cls, content: ModelFile) -> "Lesson":
+        about = content.description
+        packed = {
+            s: Packed(s, about["encoders"][s], content.graphs[s]) for s in USES[about["stream"]]
+        }
+        front, values = Front(packed), content.arrays["frames"]
+        ends = np.cumsum([int(example["frames"]) for example in about["examples"]])
+        if values.shape != (ends[-1], sum(front.widths.values())) or about["label"] not in LABELS:
+            raise ValueError("the examples do not fit the encoders")
+        if not (np.isfinite(values).all() and (np.diff(ends, prepend=0) > 0).all()):
+            raise ValueError("an example is empty or not a number")
+        takes = (
+            Take(
+                str(example["label"]),
+                str(example["source"]),
+                str(example["key"]),
+                {stream: float(example["peaks"][stream]) for stream in packed},
+                float(example["pause"]),
+                bool(example["embedded"]),
+                frames,
+            )
+            for example, frames in zip(about["examples"], np.split(values, ends[:-1]), strict=True)
+        )
+        return cls(front, tuple(takes), about["label"], bool(about["averaged"]))
+
+    def content(self, digest: Digest, **more: Any) -> ModelFile:
+        packed = self.front.packed
+        examples = [
+            {f.name: getattr(take, f.name) for f in fields(Take)[:-1]}
+            | {"frames": len(take.values)}
+            for take in self.takes
+        ]
+        description = {
+            "kind": KIND,
+            "stream": self.stream,
+            "label": self.label,
+            "labels": self.labels,
+            "averaged": self.averaged,
+            "scale": {"spread": round(digest.spread, 6), "usual": round(digest.usual, 6)},
+            **more,
+            "encoders": {stream: each.about for stream, each in packed.items()},
+            "examples": examples,
+        }
+        graphs = {stream: each.graph for stream, each in packed.items()}
+        arrays = {
+            "frames": np.concatenate([take.values for take in self.takes]),
+            "handicaps": digest.handicaps,
+            "averages": np.concatenate(
+                [np.stack(each, 1) for each in digest.averages], dtype=np.float16
+            ),
+            "lengths": np.array([len(each.means) for each in digest.averages]),
+        }
+        return ModelFile(description, graphs, arrays)
+
+    def digest_in(self, content: ModelFile) -> Digest:
+        scale, arrays = content.description["scale"], content.arrays
+        handicaps, ends = arrays["handicaps"].reshape(len(self.takes)), np.cumsum(arrays["lengths"])
+        spread, usual = float(scale["spread"]), float(scale["usual"])
+        stored = arrays["averages"].reshape(ends[-1], 2, sum(self.front.widths.values()))
+        in_range = all(0 < value < 1e6 for value in (spread, usual, *handicaps))
+        if not (in_range and len(ends) == len(self.labels)):
+            raise ValueError("the digest does not fit the examples")
+        averages = [Template(each[:, 0], each[:, 1]) for each in np.split(stored, ends[:-1])]
+        return Digest(spread, usual, handicaps, averages)
+
+    @property
+    def stream(self) -> str:
+        return next(use for use, streams in USES.items() if streams == tuple(self.front.packed))
+
+    @property
+    def labels(self) -> list[str]:
+        return [label for label, _ in groupby(self.takes, lambda take: take.label)]
+
+    @property
+    def tuning(self) -> Tuning:
+        each = [asdict(Tuning(**packed.about["tuning"])) for packed in self.front.packed.values()]
+        return Tuning(**{name: fmean(own[name] for own in each) for name in each[0]})
+
+    @cached_property
+    def space(self) -> Space:
+        return Space([take.values for take in self.takes], len(self.labels))
+
+    def examples(self) -> list[list[np.ndarray]]:
+        """Each word's, ready to be matched."""
+        words = groupby(self.takes, lambda take: take.label)
+        return [[self.space.example(take.values) for take in takes] for _, takes in words]

@@ -1,0 +1,192 @@
+"""Reading a stretch of a recording with taught examples: as one word, or as timed words."""
+
+import math
+from dataclasses import replace
+from itertools import groupby
+from statistics import fmean
+from typing import NamedTuple
+
+from lipwise.frames import Span
+from lipwise.modelfile import ModelFile
+from lipwise.recognizers.lesson import (
+    LONGEST_PAUSE,
+    MAX_EXAMPLE_SECONDS,
+    SHORTEST,
+    Lesson,
+    around,
+    trimmed,
+)
+from lipwise.recognizers.templates import Digest, Match, Templates
+from lipwise.results import Word
+from lipwise.streams.senses import SENSES
+from lipwise.streams.track import Activity, Track
+
+_ONE_WORD = 1.5  # seconds up to which a marked span is always one word
+_SLOWEST = 1.5  # times the length of an example, up to which a stretch may be one word
+_HASTIEST = 3.5  # times as short as its template, beyond which a stretch is not that word
+_FAINT = 0.6  # of the strength of the faintest example, at which speech is taken to begin
+_GAP = 0.3  # seconds between two words of an utterance, above which something else was said
+_COVERED = 0.7  # the share of an utterance that a string of words must fill to explain it
+# The excess up to which a word is believed amid other speech, where chance has many tries at it:
+# for examples that were spoken alone, and for those cut from running speech.
+_AMID = (0.7, 0.85)
+
+
+class _Heard(NamedTuple):
+    span: Span
+    match: Match
+    fault: str | None  # why it is unknown
+
+
+class TaughtReader:
+    """Threads may share it."""
+
+    def __init__(self, lesson: Lesson, digest: Digest) -> None:
+        takes, self.lesson, self.labels = lesson.takes, lesson, tuple(lesson.labels)
+        self.templates = Templates(
+            self.labels, lesson.examples(), lesson.tuning, digest, lesson.averaged
+        )
+        self.open = lesson.front.open
+        self._longest = _SLOWEST * max(len(take.values) for take in takes)
+        self._amid = _AMID[fmean(take.embedded for take in takes) > 0.5]
+        senses = {stream: SENSES[stream] for stream in lesson.front.packed}
+        inner = max(take.pause for take in takes) + 0.15
+        self._pause = min(max(inner, *(sense.pause for sense in senses.values())), LONGEST_PAUSE)
+        self._speech = {}
+        for stream, sense in senses.items():
+            faintest = _FAINT * min(take.peaks[stream] for take in takes)
+            self._speech[stream] = min(max(faintest, sense.speech[0]), sense.speech[1])
+
+    @classmethod
+    def of(cls, content: ModelFile) -> "TaughtReader":
+        lesson = Lesson.of(content)
+        return cls(lesson, lesson.digest_in(content))
+
+    def try_out(self) -> None:
+        """Match an example, so that parts which do not fit fail now and not in a batch."""
+        match = self.templates.match(self.lesson.space.example(self.lesson.takes[0].values))
+        if not 0 <= match.candidates[0].score <= 1:
+            raise ValueError("the model's parts do not fit together")
+
+    def read(self, track: Track, span: Span, *, given: bool, closed: bool) -> list[Word]:
+        """The words and unknown stretches in `span`, which is `given` if the user marked it."""
+        activity = track.activity(around(track, span, given), self._speech)
+        if activity.still or track.seconds < SHORTEST:
+            reason = "too short" if track.seconds < SHORTEST else activity.nothing
+            if not closed:
+                return self._with_absences(
+                    [Word(None, *_seconds(span, track), 0, (), reason)], track, span
+                )
+            start = span.widened(0, Span(0, span.start + self._longest))
+            guess = self._hear(track, start).match.candidates[0]
+            return [Word(guess.text, *_seconds(start, track), 0.0)]
+        words = [
+            _word(each, track, closed) for each in self._cut(track, span, activity, given, closed)
+        ]
+        if self.lesson.label == "speaker":
+            words = [_turn(list(run)) for _, run in groupby(words, lambda word: word.text)]
+        return self._with_absences(words, track, span)
+
+    def _cut(
+        self, track: Track, span: Span, activity: Activity, given: bool, closed: bool
+    ) -> list[_Heard]:
+        main = trimmed(span, activity, given)
+        if given and span.length <= _ONE_WORD * track.rate:
+            return [self._hear(track, main)]
+        inside = (each.widened(0, span) for each in activity.utterances(self._pause))
+        utterances = [each for each in inside if each.length > 0] or [main]
+        short = main.length <= self._longest
+        if short and len(utterances) == 1:
+            return self._utterance(track, main)
+        parts = [heard for each in utterances for heard in self._utterance(track, each)]
+        # A stir beside a word is not reported, and never forced to be a word.
+        stirs = _stirs(activity, utterances, track.rate)
+        parts = [heard for heard in parts if not (heard.fault and heard.span in stirs)]
+        if not short:
+            return parts
+        # A clip no longer than the examples is one of them, unless its parts are plainly words.
+        whole, fitting = self._hear(track, main), [heard for heard in parts if not heard.fault]
+        if fitting and (
+            whole.fault or (len(fitting) > 1 and _excess(fitting) < whole.match.excess)
+        ):
+            return fitting if closed else parts
+        return [whole]
+
+    def _utterance(self, track: Track, span: Span) -> list[_Heard]:
+        """One word if that fits; else the words that can be found in it, if any."""
+        whole = self._hear(track, span)
+        plain = not whole.fault and span.length <= _SLOWEST * whole.match.length
+        if plain or self.lesson.label == "speaker":
+            return [whole]
+        frames = track.frames(span)
+        found = self.templates.occurrences(self.lesson.space.query(frames), track.rate)
+        spans = (Span(frames.first + start, frames.first + end) for start, end in found)
+        heard = [self._hear(track, each.widened(0, span)) for each in spans]
+        fitting = [each for each in heard if not each.fault]
+        covered = sum(each.span.length for each in fitting) >= _COVERED * span.length
+        if covered and len(fitting) > 1 and _excess(fitting) < whole.match.excess:
+            return _with_gaps(heard, span, track.rate)
+        sure = [each for each in fitting if each.match.excess <= self._amid]
+        if sure and whole.fault and span.length > self._longest:
+            return _with_gaps(sure, span, track.rate)
+        return [whole]
+
+    def _hear(self, track: Track, span: Span) -> _Heard:
+        judged = span.widened(0, Span(0, span.start + MAX_EXAMPLE_SECONDS * track.rate))
+        match = self.templates.match(self.lesson.space.query(track.frames(judged)))
+        hasty = self.lesson.label == "text" and span.length * _HASTIEST < match.length
+        if hasty:
+            match = match._replace(
+                candidates=tuple(replace(c, score=0.0) for c in match.candidates)
+            )
+        return _Heard(
+            span, match, "too short" if hasty else "poor fit" if match.excess > 1 else None
+        )
+
+    @staticmethod
+    def _with_absences(words: list[Word], track: Track, span: Span) -> list[Word]:
+        lost = (
+            Word(None, *_seconds(each, track), 0.0, (), "no face") for each in track.absences(span)
+        )
+        return sorted([*words, *lost], key=lambda word: word.start)
+
+
+def _with_gaps(heard: list[_Heard], span: Span, rate: float) -> list[_Heard]:
+    """The speech between the words that were found is unknown, and has no candidates."""
+    edges = [span.start, *(edge for each in heard for edge in each.span), span.end]
+    gaps = [Span(*pair) for pair in zip(edges[::2], edges[1::2], strict=True)]
+    none = Match((), math.inf, 0)
+    return heard + [_Heard(gap, none, "poor fit") for gap in gaps if gap.length > _GAP * rate]
+
+
+def _stirs(activity: Activity, utterances: list[Span], rate: float) -> set[Span]:
+    """The utterances that are faint beside a neighbour within a second or so."""
+    stirs = set()
+    for index, utterance in enumerate(utterances):
+        reach = utterance.widened(LONGEST_PAUSE * rate, activity.span)
+        beside = utterances[max(index - 2, 0) : index + 3]
+        near = [each for each in beside if each.end > reach.start and each.start < reach.end]
+        if utterance not in activity.main(near):
+            stirs.add(utterance)
+    return stirs
+
+
+def _excess(heard: list[_Heard]) -> float:
+    return fmean([each.match.excess for each in heard], [each.span.length for each in heard])
+
+
+def _word(heard: _Heard, track: Track, closed: bool) -> Word:
+    candidates = heard.match.candidates
+    reason = None if closed and candidates else heard.fault
+    text, score = None if reason else candidates[0].text, candidates[0].score if candidates else 0.0
+    return Word(text, *_seconds(heard.span, track), score, candidates, reason)
+
+
+def _turn(words: list[Word]) -> Word:
+    """A speaker's utterances in a row, as one."""
+    surest = max(words, key=lambda word: word.score)
+    return replace(surest, start=words[0].start, end=words[-1].end)
+
+
+def _seconds(span: Span, track: Track) -> tuple[float, float]:
+    return round(span.start / track.rate, 3), round(span.end / track.rate, 3)
