@@ -1,0 +1,1 @@
+"""Builds the bundled models from public data. Not part of the installed package."""
