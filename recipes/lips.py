@@ -26,7 +26,7 @@ PLANS = [replace(_PLAN, agreement=a, anonymous=b) for a in (0, 0.3) for b in (Fa
 CREDIT = "Trained on GRID (Cooke, Barker, Cunningham and Shao, 2006; CC BY 4.0)."
 TUNINGS = {
     "text": Tuning(
-        slope=1.5, pace=0.25, crowding=0, spread=1.0, tightness=0.37, leniency=0.76, steepness=6
+        slope=1.5, pace=0.25, crowding=0, spread=1.0, tightness=0.37, leniency=0.82, steepness=6
     ),
     "speaker": Tuning(
         slope=1, pace=0, crowding=0, spread=0.5, tightness=0.2, leniency=0.75, steepness=6

@@ -149,6 +149,52 @@ def test_both_leans_on_whichever_stream_is_reliable(tmp_path):
     assert model.read(record(tmp_path / "d.wav", "mail", letter_seconds=0.16)).text == "mail"
 
 
+@pytest.mark.parametrize("average", [False, True])
+def test_both_finds_words_in_a_run_with_either_stream_alone(talker, tmp_path, average):
+    for word in ("water", "yes", "help me"):
+        sound = spaced([say(word, letter_seconds=0.14)], 0.4)[0]
+        write(tmp_path / "words" / word / "0.mkv", sound, video=talker / "train" / word / "0.mp4")
+    model = lipwise.teach(tmp_path / "words", use="both", average=average)
+    film(["water", "help me", "water"], tmp_path / "run.mp4", Take(pause=0.1))
+    assert model.read(tmp_path / "run.mp4").text == "water help me water"
+    run = spaced([say(word, 4, letter_seconds=0.14) for word in ("yes", "water", "yes")], 0.05)[0]
+    assert model.read(write(tmp_path / "run.wav", run)).text == "yes water yes"
+    write(tmp_path / "muted/no/0.mkv", np.zeros(RATE), video=talker / "train" / "no" / "0.mp4")
+    with pytest.raises(LipwiseError, match="no example of 'no'"):
+        lipwise.teach(tmp_path / "muted", use="both")
+
+
+def test_a_knock_is_no_part_of_an_example_and_repeats_are_refused(tmp_path):
+    word = say("water")
+    knock = np.random.default_rng(0).normal(0, 0.3, 900) * np.exp(-np.arange(900) / 200)
+    write(tmp_path / "water" / "knock.wav", spaced([word, knock], 0.6)[0])
+    write(tmp_path / "water" / "thrice.wav", spaced([word] * 3, 1.5)[0])
+    notes = []
+    (example,) = lipwise.teach(tmp_path, progress=notes.append).description["examples"]
+    assert example["frames"] == pytest.approx(50 * len(word) / RATE, abs=7)
+    assert any("thrice.wav: holds 3 separate" in each.note for each in notes)
+
+
+def test_closed_reads_every_word_of_a_run(by_voice, tmp_path):
+    said = ["water", "sail", "lemon", "water"]
+    other_voice = [say(word, 3, pitch=200, throat=1.12) for word in said]
+    path = write(tmp_path / "run.wav", spaced(other_voice, 0.1)[0])
+    assert by_voice.read(path, closed=True).text == " ".join(said)
+
+
+def test_examples_of_one_name_are_both_kept_and_never_confused(tmp_path):
+    model = tmp_path / "m.lipwise"
+    lipwise.teach(folder_of(tmp_path / "monday", ["water", "sail"]), model)
+    record(tmp_path / "tuesday" / "water" / "0.wav", "water", seed=5)
+    examples = lipwise.teach(tmp_path / "tuesday" / "water", model, add=True).description[
+        "examples"
+    ]
+    assert [each["source"] for each in examples] == ["sail/0.wav", "water/0.wav", "water/0.wav~2"]
+    with pytest.raises(LipwiseError, match="several examples"):
+        lipwise.forget(model, examples=["tuesday/water/0.wav"])
+    assert lipwise.forget(model, examples=["water/0.wav~2"]).description["examples"] == examples[:2]
+
+
 def test_speakers(cli, tmp_path):
     voices = {"low": {"pitch": 95, "throat": 0.9}, "high": {"pitch": 210, "throat": 1.15}}
     for part, seed in (("teach", 0), ("test", 1)):

@@ -43,7 +43,7 @@ def say(word, seed=0, pitch=120, throat=1.0, letter_seconds=0.11):
     for letter, centre in _HISS.items():
         band = np.exp(-(((np.fft.rfftfreq(count, 1 / RATE) - centre) / 900) ** 2))
         hiss = np.fft.irfft(np.fft.rfft(rng.normal(size=count)) * band, count)
-        sound += 0.5 * hiss * track([c == letter for c in letters]) ** 2
+        sound += 0.15 * hiss * track([c == letter for c in letters]) ** 2
     fade = np.minimum(np.minimum(np.arange(count), np.arange(count)[::-1]) / 400, 1)
     return (sound * fade * rng.uniform(0.05, 0.2)).astype(np.float32)
 

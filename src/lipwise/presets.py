@@ -63,8 +63,8 @@ BUNDLED_FOLDER = Path(__file__).with_name("bundled")
 BUNDLED = {
     model.name: model
     for model in (
-        Bundled("lips-encoder", "bundled: what teach matches lips by", 0, 0),
-        Bundled("voice-encoder", "bundled: what teach matches a voice by", 0, 0),
+        Bundled("lips-encoder", "bundled: what teach matches lips by", 530_496, 63_118_848),
+        Bundled("voice-encoder", "bundled: what teach matches a voice by", 335_584, 23_403_232),
     )
 }
 DEFAULT = "lean"

@@ -78,11 +78,8 @@ def cropping(result: Cropping, *, as_json: bool) -> None:
 def extraction(result: Extraction, *, as_json: bool) -> None:
     if _say_outcome(result, as_json) and result.array:
         size = f"{result.frames} frames of {result.dimension}"
-        speech = (
-            f"speech {result.speech[0][0]:.2f}-{result.speech[-1][1]:.2f} s"
-            if result.speech
-            else "no speech"
-        )
+        times = [f"{start:.2f}-{end:.2f} s" for start, end in result.speech] or ["none"]
+        speech = f"speech {', '.join(times[:3])}" + f" and {len(times) - 3} more" * (len(times) > 3)
         say(f"{short(result.path)}  {size}, {speech}  {short(result.array)}")
 
 

@@ -38,7 +38,11 @@ def write_page(outcome: Outcome, examples: list[Record]) -> None:
     for trial in outcome.trials:
         fresh = _see(lesson, trial.reading.path)
         alignments = bank.align(fresh.frames, lesson.tuning.warping)
-        nearest = int(np.argmin([alignment.distance for alignment in alignments]))
+        heard = (*trial.reading.words, *trial.reading.unknown)
+        best = next((word.candidates[0].text for word in heard if word.candidates), None)
+        nearest = min(
+            range(len(known)), key=lambda k: (examples[k].text != best, alignments[k].distance)
+        )
         label, path = examples[nearest].text or "", alignments[nearest].path
         sections.append(_section(trial, fresh, known[nearest], label, path, outcome.page.parent))
     page = Template(_TEMPLATE.read_text(encoding="utf-8")).substitute(

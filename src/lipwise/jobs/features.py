@@ -75,12 +75,16 @@ def features(
 def _analysis(kind: str | None, preset: str | None, settings: dict[str, Any]) -> Analysis:
     if (preset := preset or "default") not in PRESETS:
         raise UsageError(f"there is no preset {preset!r}; try {', '.join(PRESETS)}")
+    if unknown := set(settings) - set(vars(PRESETS[preset])):
+        raise UsageError(f"there is no setting {min(unknown)!r}; try {', '.join(vars(Analysis()))}")
     return replace(PRESETS[preset], **settings, kind=kind or "mfcc")
 
 
 def _write(
     track: Track, record: Record, span: Span, analysis: Analysis | None, name: Path, draw: bool
 ) -> Extraction:
+    if track.absent:
+        raise next(iter(track.absent.values()))
     if analysis:
         values, rate, first = _analysed(track, record, analysis)
     else:

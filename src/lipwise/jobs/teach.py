@@ -1,5 +1,6 @@
 """Teaching words from a few examples, and adding or removing some later."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -57,19 +58,21 @@ def teach(
     old = _lesson_in(target) if add and target and target.exists() else None
     if old:
         _check_fits(old, target, use, label, encoders)
+    elif add:
+        notify(progress, f"There was no {target} to add to, so it is a new model.")
     label = old.label if old else str(label or "text")
-    found = labelled_by(records(data, every_label=True), label)
+    found = labelled_by(_records(data, add), label)
     if (count := len(found) + len(old.takes if old else ())) > MAX_EXAMPLES:
         raise DataError(f"{count:,} examples are over the {MAX_EXAMPLES:,} to teach; train instead")
     if target:
         check_model_target(target)
     front = old.front if old else _front(use or default_use(found), label, encoders)
 
-    new = _takes(found, front, LipOptions(face, cropped), progress)
+    new = _takes(found, front, LipOptions(face, cropped), label == "text", progress)
     again = {take.key for take in new}
     takes = [take for take in (old.takes if old else ()) if take.key not in again] + new
     averaged = bool(old and old.averaged) if average is None else average
-    lesson = Lesson(front, _arranged(takes), label, averaged)
+    lesson = Lesson(front, _arranged(takes, progress), label, averaged)
     if target and not old:
         _keep_previous(target, lesson, progress)
     return _finish(lesson, target, progress)
@@ -92,7 +95,12 @@ def forget(
         gone.update(named)
     for example in [examples] if isinstance(examples, str) else examples:
         name = unicodedata.normalize("NFC", "/" + example.replace("\\", "/").rstrip("/"))
-        named = [take for take in lesson.takes if name.endswith(f"/{take.source}")]
+        named = [take for take in lesson.takes if name == f"/{take.source}"] or [
+            take for take in lesson.takes if name.endswith("/" + re.sub(r"~\d+$", "", take.source))
+        ]
+        if len(named) > 1:
+            names = " or ".join(repr(take.source) for take in named)
+            raise UsageError(f"{path}: has several examples like {example!r}; name {names}")
         if not named:
             raise UsageError(f"{path}: has no example {example!r}; lipwise show lists its examples")
         gone.update(named)
@@ -102,6 +110,19 @@ def forget(
         raise UsageError(f"{path}: would be left with no examples; delete the file instead")
     kept = tuple(take for take in lesson.takes if take not in gone)
     return _finish(replace(lesson, takes=kept), path, ignore)
+
+
+def _records(data: Data, add: bool) -> list[Record]:
+    """What is added may be the folder of a single word."""
+    found = records(data, every_label=True)
+    if (
+        add
+        and isinstance(data, str | PathLike)
+        and Path(data).is_dir()
+        and not any(r.text for r in found)
+    ):
+        return [replace(record, text=record.path.parent.name) for record in found]
+    return found
 
 
 def _lesson_in(path: Path) -> Lesson:
@@ -130,10 +151,12 @@ def _front(use: str, label: str, encoders: Sequence[str | PathLike[str]]) -> Fro
 
 
 def _takes(
-    found: list[Record], front: Front, options: LipOptions, report: OnProgress
+    found: list[Record], front: Front, options: LipOptions, phrases: bool, report: OnProgress
 ) -> list[Take]:
     def handler(track: Track) -> Callable[[Record, Span], Take]:
-        return lambda record, span: take_of(track, span, record.text or "", record.has_span)
+        return lambda record, span: take_of(
+            track, span, record.text or "", record.has_span, phrases
+        )
 
     takes: dict[tuple[str, str], Take] = {}
     outcomes = each_record(found, partial(front.open, options, tuple(front.packed)), handler)
@@ -149,7 +172,7 @@ def _takes(
     return list(takes.values())
 
 
-def _arranged(takes: list[Take]) -> tuple[Take, ...]:
+def _arranged(takes: list[Take], report: OnProgress = ignore) -> tuple[Take, ...]:
     """In order of their words, each with a name of its own."""
     named: dict[str, Take] = {}
     for take in takes:
@@ -157,6 +180,10 @@ def _arranged(takes: list[Take]) -> tuple[Take, ...]:
         while source in named:
             number += 1
             source = f"{take.source}~{number}"
+        if number > 1 and named[take.source].key != take.key:
+            notify(
+                report, f"Another example is named {take.source}; both are kept, this as {source}"
+            )
         named[source] = replace(take, source=source)
     return tuple(sorted(named.values(), key=lambda take: take.label))
 
@@ -174,7 +201,10 @@ def _keep_previous(path: Path, lesson: Lesson, report: OnProgress) -> None:
     previous = path.with_name(f"{path.stem}.previous{path.suffix}")
     with replacing(previous) as file:
         file.write(path.read_bytes())
-    notify(report, f"The model that was there is kept as {previous.name}; --add adds to a model.")
+    notify(
+        report,
+        f"The replaced model is kept as {previous.name} until the next is; --add adds to one.",
+    )
 
 
 def _finish(lesson: Lesson, path: Path | None, report: OnProgress) -> Model:

@@ -16,6 +16,7 @@ def average(examples: Sequence[np.ndarray], distance: str = "euclidean") -> Temp
     It starts from the example nearest to the others, and keeps that one's length. Each example
     has an equal say in each frame. The variances are as found, so one example gives zeros.
     """
+    examples = [np.asarray(example, np.float32) for example in examples]
     if len(examples) == 1:
         return Template(examples[0], np.zeros_like(examples[0]))
     bank = Bank(examples, distance)

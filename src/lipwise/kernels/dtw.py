@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lipwise.errors import UsageError
-from lipwise.kernels.distances import DISTANCES
+from lipwise.kernels.distances import DISTANCES, Distance
 from lipwise.kernels.recursion import MOVES, REACH, STARTS, UNTAGGED, sweep
 from lipwise.kernels.steps import STEPS, Warping
 
@@ -51,13 +51,16 @@ class _Table(NamedTuple):
 class Bank:
     """Templates laid out once, to be matched against many queries. Threads may share it."""
 
-    def __init__(self, templates: Sequence[np.ndarray | Template], distance: str = "euclidean"):
-        if distance not in DISTANCES:
+    def __init__(
+        self, templates: Sequence[np.ndarray | Template], distance: str | Distance = "euclidean"
+    ):
+        if isinstance(distance, str) and distance not in DISTANCES:
             raise UsageError(f"there is no distance {distance!r}; try {', '.join(DISTANCES)}")
         if not len(templates):
             raise UsageError("there are no templates; give at least one")
         given = [each if isinstance(each, Template) else Template(each) for each in templates]
-        self._distance, first = DISTANCES[distance], _checked(given[0].means)
+        self._distance = DISTANCES[distance] if isinstance(distance, str) else distance
+        first = _checked(given[0].means)
         # Distances found as differences of squares keep their precision only near the origin.
         self._origin = first[len(first) // 2] * self._distance.shiftable
         self.lengths = np.array([len(template.means) for template in given])

@@ -15,7 +15,7 @@ from lipwise.frames import Span
 from lipwise.kernels.dtw import Template
 from lipwise.modelfile import ModelFile
 from lipwise.recognizers.templates import Digest, Space, Tuning
-from lipwise.streams.senses import USES, Packed
+from lipwise.streams.senses import SENSES, USES, Packed
 from lipwise.streams.track import Activity, Front, Track
 
 KIND = "templates"
@@ -25,7 +25,7 @@ SHORTEST = 0.13  # seconds; a recording of three pictures cannot hold a word
 LONGEST_PAUSE = 1.2  # seconds inside one phrase
 
 _NEARBY = 0.12  # seconds round a marked span that count: lips move before the sound starts
-_SLACK = 0.2  # seconds of stillness at an end of a marked span that are taken to be meant
+_SLACK = 0.3  # seconds of stillness at an end of a marked span that are taken to be meant
 _SHORT_PAUSE = 0.1  # seconds; the least that is looked for inside an example
 
 
@@ -51,14 +51,36 @@ def trimmed(span: Span, activity: Activity, marked: bool) -> Span:
     """The word in `span`, without the stillness round it. A marked end moves only if it is far."""
     if activity.still:
         return span
-    main = activity.main(activity.utterances(_SHORT_PAUSE * 2))
+    main = _parts(activity)
     slack = _SLACK * activity.rate * marked
     start = main[0].start if span.start + slack < main[0].start < span.end else span.start
     return Span(start, main[-1].end if start < main[-1].end < span.end - slack else span.end)
 
 
-def take_of(track: Track, span: Span, label: str, marked: bool) -> Take:
-    """Raises `MediaError` if the span cannot serve as an example."""
+def _parts(activity: Activity) -> list[Span]:
+    return activity.main(activity.utterances(2 * _SHORT_PAUSE))
+
+
+def _one_phrase(track: Track, word: Span, activity: Activity) -> Span:
+    """Of parts too far apart to be one phrase, the one that is most of what is said."""
+    phrases: list[Span] = []
+    for part in (each.widened(0, word) for each in _parts(activity)):
+        if part.length > 0:
+            joined = phrases and part.start - phrases[-1].end <= LONGEST_PAUSE * track.rate
+            phrases.append(Span(phrases.pop().start, part.end) if joined else part)
+    if len(phrases) < 2:
+        return word
+    *others, main = sorted(phrases, key=activity.amount)
+    if activity.amount(others[-1]) > activity.amount(main) / 2:
+        raise MediaError(
+            f"{track.source}: holds {len(phrases)} separate utterances; record one in each file, "
+            "or mark each one's start and end in a manifest"
+        )
+    return main
+
+
+def take_of(track: Track, span: Span, label: str, marked: bool, phrase: bool = True) -> Take:
+    """An example of one `phrase`, or of any speech. Raises `MediaError` if it cannot serve."""
     path = track.source
     if track.absent:
         raise next(iter(track.absent.values()))
@@ -67,9 +89,13 @@ def take_of(track: Track, span: Span, label: str, marked: bool) -> Take:
             f"{path}: lasts {track.seconds:g} s, too short for a word; record it again"
         )
     activity = track.activity(around(track, span, marked))
-    if activity.still:
-        raise MediaError(f"{path}: has nothing said in it ({activity.nothing}); record it again")
+    dead = [SENSES[s].nothing for s, peak in activity.peaks.items() if peak < SENSES[s].dead]
+    if dead or (activity.still and not marked):
+        cause = dead[0] if dead else activity.nothing
+        raise MediaError(f"{path}: has nothing said in it ({cause}); record it again")
     word = trimmed(span, activity, marked)
+    if phrase:
+        word = _one_phrase(track, word, activity)
     if word.length > MAX_EXAMPLE_SECONDS * track.rate:
         raise MediaError(
             f"{path}: lasts over {MAX_EXAMPLE_SECONDS} s, too long for one example; "
@@ -178,7 +204,9 @@ class Lesson:
     @property
     def tuning(self) -> Tuning:
         each = [asdict(Tuning(**packed.about["tuning"])) for packed in self.front.packed.values()]
-        return Tuning(**{name: fmean(own[name] for own in each) for name in each[0]})
+        # Lips need the stiffer path, and the voice loses little by it.
+        join = {name: max if name in ("slope", "pace") else fmean for name in each[0]}
+        return Tuning(**{name: join[name]([own[name] for own in each]) for name in join})
 
     @cached_property
     def space(self) -> Space:

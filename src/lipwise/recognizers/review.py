@@ -14,6 +14,7 @@ from lipwise.kernels.dtw import Bank
 from lipwise.recognizers.templates import Digest, Tuning, averages
 
 _RIVALS = 48  # examples of other words, the likeliest at a glance, that each word is matched with
+_OWN = 300  # of its own, at most
 _GLANCE = 6  # frames to which an example is shrunk for that glance
 _FEW = 5
 _SPREAD_EXAMPLES = 24
@@ -88,10 +89,12 @@ def _neighbours(examples: list[np.ndarray], words: np.ndarray, tuning: Tuning) -
         mine, others = np.flatnonzero(words == word), np.flatnonzero(words != word)
         likeness = (glances[mine] @ glances.T).max(0)[others]
         others = others[np.argsort(-likeness, kind="stable")[:_RIVALS]]
-        bank = Bank([examples[index] for index in (*mine, *others)], "dot")
+        bank = Bank([examples[index] for index in (*mine[:_OWN], *others)], "dot")
         for place, index in enumerate(mine):
-            to_mine, to_others = np.split(tuning.distances(bank, examples[index]), [len(mine)])
-            own[index] = np.delete(to_mine, place).min(initial=np.inf)
+            to_mine, to_others = np.split(
+                tuning.distances(bank, examples[index]), [len(mine[:_OWN])]
+            )
+            own[index] = to_mine.min(initial=np.inf, where=np.arange(len(to_mine)) != place)
             if len(others):
                 rival[index], rival_take[index] = to_others.min(), others[to_others.argmin()]
                 room[index] = max(np.sort(to_others)[:_FEW].mean(), 1e-4)

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from itertools import groupby
 from statistics import fmean
 from typing import NamedTuple
 
@@ -23,10 +22,15 @@ from lipwise.streams.track import Activity, Track
 
 _ONE_WORD = 1.5  # seconds up to which a marked span is always one word
 _SLOWEST = 1.5  # times the length of an example, up to which a stretch may be one word
-_HASTIEST = 3.5  # times as short as its template, beyond which a stretch is not that word
+_PLAIN = 1.25  # and up to which a stretch that fits is not searched for several
+_MOST_PACE = (
+    3.5  # times as short or as long as its template, beyond which a stretch is not that word
+)
 _FAINT = 0.6  # of the strength of the faintest example, at which speech is taken to begin
-_GAP = 0.3  # seconds between two words of an utterance, above which something else was said
-_COVERED = 0.7  # the share of an utterance that a string of words must fill to explain it
+_STRING_GAIN = 0.8  # of one forced word's excess, under which several forced words do better
+_BRIEF = 0.3  # seconds up to which something that fits no word is not worth reporting
+_TURN_PAUSE = 3  # seconds that end a speaker's turn
+_EXPLAINED = 0.7  # the share of an utterance's activity that a string of words must hold
 # The excess up to which a word is believed amid other speech, where chance has many tries at it:
 # for examples that were spoken alone, and for those cut from running speech.
 _AMID = (0.7, 0.85)
@@ -75,7 +79,7 @@ class TaughtReader:
             reason = "too short" if track.seconds < SHORTEST else activity.nothing
             if not closed:
                 return self._with_absences(
-                    [Word(None, *_seconds(span, track), 0, (), reason)], track, span
+                    [Word(None, *_seconds(span, track), 0.0, (), reason)], track, span
                 )
             start = span.widened(0, Span(0, span.start + self._longest))
             guess = self._hear(track, start).match.candidates[0]
@@ -84,7 +88,7 @@ class TaughtReader:
             _word(each, track, closed) for each in self._cut(track, span, activity, given, closed)
         ]
         if self.lesson.label == "speaker":
-            words = [_turn(list(run)) for _, run in groupby(words, lambda word: word.text)]
+            words = _turns(words)
         return self._with_absences(words, track, span)
 
     def _cut(
@@ -97,51 +101,57 @@ class TaughtReader:
         utterances = [each for each in inside if each.length > 0] or [main]
         short = main.length <= self._longest
         if short and len(utterances) == 1:
-            return self._utterance(track, main)
-        parts = [heard for each in utterances for heard in self._utterance(track, each)]
+            return self._utterance(track, main, activity, closed=False)
+        forced = closed and not short
+        parts = [h for each in utterances for h in self._utterance(track, each, activity, forced)]
         # A stir beside a word is not reported, and never forced to be a word.
-        stirs = _stirs(activity, utterances, track.rate)
-        parts = [heard for heard in parts if not (heard.fault and heard.span in stirs)]
+        stirs = _stirs(activity, utterances, closed and self.lesson.label == "text")
+        parts = [heard for heard in parts if not (heard.fault and heard.span in stirs)] or parts
         if not short:
             return parts
         # A clip no longer than the examples is one of them, unless its parts are plainly words.
         whole, fitting = self._hear(track, main), [heard for heard in parts if not heard.fault]
-        if fitting and (
-            whole.fault or (len(fitting) > 1 and _excess(fitting) < whole.match.excess)
-        ):
+        better = len(fitting) > 1 and _excess(fitting) < whole.match.excess
+        if fitting and (whole.fault or better):
             return fitting if closed else parts
         return [whole]
 
-    def _utterance(self, track: Track, span: Span) -> list[_Heard]:
+    def _utterance(
+        self, track: Track, span: Span, activity: Activity, closed: bool
+    ) -> list[_Heard]:
         """One word if that fits; else the words that can be found in it, if any."""
         whole = self._hear(track, span)
-        plain = not whole.fault and span.length <= _SLOWEST * whole.match.length
+        plain = not whole.fault and span.length <= _PLAIN * whole.match.length
         if plain or self.lesson.label == "speaker":
             return [whole]
-        frames = track.frames(span)
-        found = self.templates.occurrences(self.lesson.space.query(frames), track.rate)
+        frames, long = track.frames(span), span.length > self._longest
+        query = self.lesson.space.query(frames)
+        found = self.templates.occurrences(query, track.rate, closed and long)
         spans = (Span(frames.first + start, frames.first + end) for start, end in found)
         heard = [self._hear(track, each.widened(0, span)) for each in spans]
         fitting = [each for each in heard if not each.fault]
-        covered = sum(each.span.length for each in fitting) >= _COVERED * span.length
-        if covered and len(fitting) > 1 and _excess(fitting) < whole.match.excess:
-            return _with_gaps(heard, span, track.rate)
-        sure = [each for each in fitting if each.match.excess <= self._amid]
-        if sure and whole.fault and span.length > self._longest:
-            return _with_gaps(sure, span, track.rate)
-        return [whole]
+        explained = sum(activity.amount(each.span) for each in fitting) / activity.amount(span)
+        if explained >= _EXPLAINED and len(fitting) > 1 and _excess(fitting) < whole.match.excess:
+            return _with_gaps(heard, span, activity)
+        several = len(fitting) > 1 or span.length > 2 * self._longest
+        if closed and several and heard and _excess(heard) < _STRING_GAIN * whole.match.excess:
+            return _with_gaps(heard, span, activity)
+        sure = [
+            each
+            for each in fitting
+            if activity.parted(each.span) or (long and each.match.excess <= self._amid)
+        ]
+        return _with_gaps(sure, span, activity) if sure and whole.fault else [whole]
 
     def _hear(self, track: Track, span: Span) -> _Heard:
         judged = span.widened(0, Span(0, span.start + MAX_EXAMPLE_SECONDS * track.rate))
         match = self.templates.match(self.lesson.space.query(track.frames(judged)))
-        hasty = self.lesson.label == "text" and span.length * _HASTIEST < match.length
-        if hasty:
-            match = match._replace(
-                candidates=tuple(replace(c, score=0.0) for c in match.candidates)
-            )
-        return _Heard(
-            span, match, "too short" if hasty else "poor fit" if match.excess > 1 else None
-        )
+        pace = match.length / span.length if self.lesson.label == "text" else 1
+        if 1 / _MOST_PACE <= pace <= _MOST_PACE:
+            return _Heard(span, match, "poor fit" if match.excess > 1 else None)
+        unlikely = tuple(replace(candidate, score=0.0) for candidate in match.candidates)
+        match = match._replace(candidates=unlikely, excess=max(match.excess, _MOST_PACE))
+        return _Heard(span, match, "too short" if pace > 1 else "poor fit")
 
     @staticmethod
     def _with_absences(words: list[Word], track: Track, span: Span) -> list[Word]:
@@ -151,22 +161,24 @@ class TaughtReader:
         return sorted([*words, *lost], key=lambda word: word.start)
 
 
-def _with_gaps(heard: list[_Heard], span: Span, rate: float) -> list[_Heard]:
+def _with_gaps(heard: list[_Heard], span: Span, activity: Activity) -> list[_Heard]:
     """The speech between the words that were found is unknown, and has no candidates."""
     edges = [span.start, *(edge for each in heard for edge in each.span), span.end]
     gaps = [Span(*pair) for pair in zip(edges[::2], edges[1::2], strict=True)]
-    none = Match((), math.inf, 0)
-    return heard + [_Heard(gap, none, "poor fit") for gap in gaps if gap.length > _GAP * rate]
+    least = min(activity.amount(each.span) for each in heard) / 2
+    spoken = [g for g in gaps if g.length > _BRIEF * activity.rate and activity.amount(g) > least]
+    return heard + [_Heard(gap, Match((), math.inf, 0), "poor fit") for gap in spoken]
 
 
-def _stirs(activity: Activity, utterances: list[Span], rate: float) -> set[Span]:
-    """The utterances that are faint beside a neighbour within a second or so."""
+def _stirs(activity: Activity, utterances: list[Span], any_length: bool) -> set[Span]:
+    """The utterances, as a rule brief ones, that are faint beside a near neighbour."""
     stirs = set()
     for index, utterance in enumerate(utterances):
-        reach = utterance.widened(LONGEST_PAUSE * rate, activity.span)
+        reach = utterance.widened(LONGEST_PAUSE * activity.rate, activity.span)
         beside = utterances[max(index - 2, 0) : index + 3]
         near = [each for each in beside if each.end > reach.start and each.start < reach.end]
-        if utterance not in activity.main(near):
+        brief = any_length or utterance.length <= _BRIEF * activity.rate
+        if brief and utterance not in activity.main(near):
             stirs.add(utterance)
     return stirs
 
@@ -182,10 +194,16 @@ def _word(heard: _Heard, track: Track, closed: bool) -> Word:
     return Word(text, *_seconds(heard.span, track), score, candidates, reason)
 
 
-def _turn(words: list[Word]) -> Word:
+def _turns(words: list[Word]) -> list[Word]:
     """A speaker's utterances in a row, as one."""
-    surest = max(words, key=lambda word: word.score)
-    return replace(surest, start=words[0].start, end=words[-1].end)
+    turns: list[Word] = []
+    for word in words:
+        if turns and turns[-1].text == word.text and word.start - turns[-1].end < _TURN_PAUSE:
+            before = turns.pop()
+            surer = max(before, word, key=lambda each: each.score)
+            word = replace(surer, start=before.start, end=word.end)
+        turns.append(word)
+    return turns
 
 
 def _seconds(span: Span, track: Track) -> tuple[float, float]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from lipwise.frames import Frames, Span
 from lipwise.kernels.averaging import average
-from lipwise.kernels.distances import unit
+from lipwise.kernels.distances import DISTANCES, unit
 from lipwise.kernels.dtw import Bank, Template, Warping
 from lipwise.results import Candidate
 
@@ -20,7 +20,17 @@ _AVERAGE_FACTOR = 1.1  # an average lies nearer to everything than one example d
 _LONE_FACTOR = 1.08  # on the limit of a word that has only one example to be near to
 _NEAREST = 1e-4  # distances under this differ by rounding alone
 _FILLER = 1.3  # times the limit; generous, since each find is then judged as a whole
+_CLOSED_FILLER = 0.75  # times the spread, where whatever is said must be taken for some word
 _WORD_COST = 0.04  # seconds of filler by which a further word must pay its way
+
+_PLAIN = DISTANCES["mahalanobis"]
+# A query's frames are longer or shorter than 1 where streams are weighed. As in a dot product,
+# that length itself must cost nothing, so its share of the squared distance is taken off.
+_MAHALANOBIS = _PLAIN._replace(
+    query=lambda x: [(1 - (x * x).sum(1, keepdims=True)) / 2, *_PLAIN.query(x)],
+    template=lambda means, spread: [np.ones_like(means[:, :1]), *_PLAIN.template(means, spread)],
+    shiftable=False,
+)
 
 
 @dataclass(frozen=True)
@@ -95,7 +105,7 @@ class Templates:
         self.labels, self.tuning, self._digest = tuple(labels), tuning, digest
         words = np.arange(len(takes)).repeat([len(own) for own in takes])
         self._lone = np.bincount(words) == 1
-        self._averages = Bank(digest.averages, "mahalanobis")
+        self._averages = Bank(digest.averages, _MAHALANOBIS)
         self._singles = None if averages_alone else Bank(list(chain(*takes)), "dot")
         # Of each template: the averages first.
         self._words, self._lengths = np.arange(len(takes)), self._averages.lengths
@@ -125,12 +135,12 @@ class Templates:
         spread, usual = self._digest.spread, self._digest.usual
         return self.tuning.leniency * (min(rival, spread) * usual * spread) ** (1 / 3)
 
-    def occurrences(self, query: np.ndarray, rate: float) -> list[Span]:
+    def occurrences(self, query: np.ndarray, rate: float, closed: bool) -> list[Span]:
         """Where words may lie: the stretches that fit better than a filler does, none overlapping.
 
         One pass over the ends of all templates (Ney, 1984). The spans count from the first frame.
         """
-        filler = (_FILLER * self.limit()) ** 0.5
+        filler = max(_FILLER * self.limit(), closed * _CLOSED_FILLER * self._digest.spread) ** 0.5
         found = list(self._averages.occurrences(query, np.full(len(query), filler, np.float32)))
         savings, starts = (np.hstack([block[k] for block in found]) for k in (1, 2))
         best, words = np.zeros(len(query) + 1), {}

@@ -53,13 +53,15 @@ def _sound_panels(voice: Signal, times: np.ndarray, spoken: np.ndarray) -> list[
     rows = np.minimum((times * voice.rate).astype(int), len(voice) - 1)
     span = Span(int(rows[0]), int(rows[-1]) + 1)
     lows, highs, windows, at = [], [], [], span.first
+    before = voice.read(at, at + 1)[0][:, ::-1]
     for chunk, _ in voice.chunks(span):
         quarters = chunk.reshape(4 * len(chunk), -1)
         lows.append(quarters.min(1))
         highs.append(quarters.max(1))
         wanted = rows[(at <= rows) & (rows < at + len(chunk))] - at
-        windows.append(np.hstack([chunk[wanted], chunk[np.minimum(wanted + 1, len(chunk) - 1)]]))
-        at += len(chunk)
+        earlier = np.concatenate([before, chunk[:-1]])
+        windows.append(np.hstack([earlier[wanted], chunk[wanted]]))
+        at, before = at + len(chunk), chunk[-1:]
     low, high = (
         _by_column(np.concatenate(lows), np.minimum),
         _by_column(np.concatenate(highs), np.maximum),

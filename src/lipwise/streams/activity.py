@@ -32,6 +32,9 @@ def _motion(crops: np.ndarray, weights: np.ndarray) -> np.ndarray:
     area = crops[:, _ROWS, _COLUMNS]
     strips = area.reshape(len(area), -1, _CELL, area.shape[2]).sum(2, dtype=np.uint16)
     cells = strips.reshape(*strips.shape[:2], -1, _CELL) @ np.ones(_CELL, np.float32)
+    # Even out light from one side, which would pass for contrast and shrink the motion.
+    columns = cells.mean(1, keepdims=True) + _CELL**2
+    cells = cells * ((columns + columns[:, :, ::-1]) / (2 * columns))
     mouth = cells[:, _NOSE_ROWS:]
     level, contrast = mouth.mean((1, 2), keepdims=True), mouth.std((1, 2), keepdims=True)
     cells = np.pad((cells - level) / (contrast + _CELL**2), ((1, 1), (0, 0), (0, 0)), "edge")

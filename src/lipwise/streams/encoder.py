@@ -29,6 +29,7 @@ class Encoder:
     reach: int  # a multiple of the stride
     stride: int = 1
     prepare: Callable[[np.ndarray], np.ndarray] = network_view  # makes the graph's input
+    hushed: bool = False  # it is sound, and is heard as if silence lay before and after it
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """(time / stride, dimension) float32, rounded up."""
@@ -47,8 +48,15 @@ class Encoded:
             start, stop = index * size * stride, (index + 1) * size * stride
             low = max(start - encoder.reach, 0)
             values, weights = signal.read(low, min(stop + encoder.reach, len(signal)))
-            inside = slice((start - low) // stride, (stop - low) // stride)
-            return encoder(values)[inside], weights[::stride][inside]
+            weights = weights[start - low : stop - low : stride]
+            if encoder.hushed:
+                before = encoder.reach - (start - low)
+                after = max(start + len(weights) * stride + encoder.reach - len(signal), 0)
+                held = np.pad(
+                    values.reshape(-1), np.multiply((before, after), values[0].size), "edge"
+                )
+                values, low = held.reshape(-1, values[0].size), low - before
+            return encoder(values)[(start - low) // stride :][: len(weights)], weights
 
         self.signal, self._block = signal, block
         self.rate, self._length = signal.rate / stride, -(-len(signal) // stride)

@@ -15,10 +15,12 @@ _SPEECH = 10  # above the background, which a word reaches at least once
 _RANGE = 50  # below the loudest sound nearby, under which nothing counts
 _STEADY = 6  # within which the level of a steady noise wanders
 _NEARBY = 3 * RATE // 2  # frames on either side
+_COARSE = 10  # frames for which the background is found once
 _CLICK = 2  # frames that it lasts at most
 _LEAST_BACKGROUND = RATE // 8  # frames
 _LEAST_RISE = 16  # from the background to the peak of a word in a short clip
-_DROWNED, _CLEAR = 8, 32  # between the loud and the quiet frames nearby
+# The clarity at each rise from the quiet frames nearby to the loud. Babble alone rises 12 to 24.
+_RISES, _CLARITIES = (7, 12, 24, 38), (0, 0.2, 0.3, 1)
 
 
 class Loudness(NamedTuple):
@@ -33,13 +35,18 @@ def loudness(signal: Signal) -> Loudness:
     # The median takes out clicks and the smack of parting lips.
     steady = np.median(_windows(powers, _CLICK), 2)
     levels, plain = 10 * np.log10(_windows(steady, 1).mean(2) + 10 ** (_QUIETEST / 10)).T
-    background, peak = _windows(levels, _NEARBY).min(1), _windows(levels, _NEARBY).max(1)
+    coarse = _windows(levels, _NEARBY)[::_COARSE]
+    lowest, low, usual, peak = np.percentile(coarse, [0, 10, 25, 100], 1).repeat(_COARSE, 1)[
+        :, : len(levels)
+    ]
+    # A room's noise comes and goes, so its usual level counts, unless that is the speech's own.
+    background = np.maximum(lowest, np.minimum(usual, peak - _LEAST_RISE - _SPEECH))
     if len(levels) < _NEARBY and max(np.ptp(levels), np.ptp(plain)) > _STEADY:
         # A clip that is cut tight to its word shows little of the background, or none.
         shown = np.count_nonzero(levels < levels.min() + _STEADY) >= _LEAST_BACKGROUND
         background = np.minimum(background, peak - (_LEAST_RISE if shown else _RANGE))
     strength = 10 ** ((levels - np.maximum(background, peak - _RANGE) - _SPEECH) / 20)
-    return Loudness(strength, np.interp(peak - background, [_DROWNED, _CLEAR], [0, 1]))
+    return Loudness(strength, np.interp(peak - low, _RISES, _CLARITIES))
 
 
 def _powers(rows: np.ndarray) -> np.ndarray:

@@ -42,9 +42,10 @@ class Sense:
     preprocessing: dict[str, Any]  # what `signal` and `prepare` do, as a model file records it
     gauge: Callable[[Signal], Gauge]
     speech: tuple[float, float]  # the strength of speech: from the faintest to the ordinary
+    dead: float  # the strength that it never reaches if the device was off
     edge: float  # the share of its greatest strength at which a word begins and ends
-    stray: float  # the share of a word's strength under which a stir beside it is not part of it
-    margin: float  # seconds kept on either side of a word
+    stray: float  # the share of a word's strength under which what is beside it is no part of it
+    margin: float  # seconds kept on either side of a word, at most
     pause: float  # seconds of nothing that end an utterance
     say: tuple[float, float]  # its weight beside another stream, at no clarity and at full
     nothing: str  # the reason for "unknown" when nothing goes on
@@ -76,6 +77,7 @@ SENSES = {
         {"rate": VIDEO_RATE, "crop": CROP, "view": VIEW},
         _lip_gauge,
         speech=(activity.LEAST_MOTION, activity.SPEECH),
+        dead=0.0,
         edge=0.25,
         stray=0.4,
         margin=0.04,
@@ -90,6 +92,7 @@ SENSES = {
         {"rate": SAMPLE_RATE, "hop": voice.HOP, "bands": LOG_MEL.bands},
         _voice_gauge,
         speech=(1.0, 1.0),
+        dead=0.5,
         edge=0.08,
         stray=0.2,
         margin=0.06,
@@ -120,7 +123,11 @@ class Packed:
         if about["preprocessing"] != sense.preprocessing:
             raise ValueError("the encoder expects other input")
         encoder = Encoder(
-            Graph(self.graph), int(about["reach"]), int(about["stride"]), sense.prepare
+            Graph(self.graph),
+            int(about["reach"]),
+            int(about["stride"]),
+            sense.prepare,
+            sense.form == voice.FORM,
         )
         if not (0 <= encoder.reach <= 1000 and 1 <= encoder.stride <= 8):
             raise ValueError("the encoder's reach or stride is out of range")

@@ -8,6 +8,7 @@ from pathlib import Path
 from threading import Event
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from lipwise.errors import AbsentStreamError, MediaError
 from lipwise.frames import Frames, Span
@@ -17,6 +18,10 @@ from lipwise.streams.lips import LipOptions
 from lipwise.streams.senses import SENSES, Gauge, Packed, Sense
 from lipwise.streams.signal import Signal
 
+_MASKING = 0.3  # seconds
+_AUDIBLE = 0.45  # the strength down to which the margin of a word holds something of it
+_HELD = 0.12  # seconds
+_DIP = 0.1  # seconds on either side of a word that stands alone
 _LONGEST = 20  # seconds in one utterance, which bounds the memory that reading it takes
 
 
@@ -28,6 +33,7 @@ class Activity:
     rate: float
     strength: np.ndarray  # 1 where speech begins
     senses: np.ndarray  # the `Sense` that leads in each frame
+    edges: np.ndarray  # and its `edge`
     peaks: dict[str, float]  # each stream's greatest strength, in its own unit
 
     @property
@@ -42,17 +48,37 @@ class Activity:
     def utterances(self, pause: float) -> list[Span]:
         """The stretches between pauses of so many seconds, each without its faint ends."""
         frames, longest = round(pause * self.rate), round(_LONGEST * self.rate)
-        found = activity.utterances(self.strength, self.span.first, 1, frames, longest)
+        # Just beside a word, an echo or the noise of a room does not fill a pause.
+        reach = round(_MASKING * self.rate)
+        nearby = sliding_window_view(np.pad(self.strength * self.edges, reach), 2 * reach + 1).max(
+            1
+        )
+        strength = self.strength * (self.strength >= nearby / 2)
+        found = activity.utterances(strength, self.span.first, 1, frames, longest)
         return [self._trimmed(utterance) for utterance in found]
 
     def main(self, utterances: list[Span]) -> list[Span]:
         """Those that are not mere stirs beside the strongest: a breath, a click or a twitch."""
-        peaks = [self._inside(utterance).max() for utterance in utterances]
+        if not utterances:
+            return []
+        # What a sound keeps up tells a word from a knock, however loud that is.
+        held = round(_HELD * self.rate)
+        peaks = [np.sort(np.pad(self._inside(each), (held, 0)))[-held] for each in utterances]
         least = max(peaks) * self._leader(utterances[int(np.argmax(peaks))]).stray
         return [each for each, peak in zip(utterances, peaks, strict=True) if peak >= least]
 
+    def amount(self, span: Span) -> float:
+        return float(self._inside(span).sum())
+
+    def parted(self, word: Span) -> bool:
+        """Whether next to nothing goes on just before it, and just after."""
+        reach = round(_DIP * self.rate)
+        sides = (Span(edge, edge).widened(reach, self.span) for edge in word)
+        faint = self._leader(word).stray * self._inside(word).max()
+        return all(np.median(self._inside(side)) < faint for side in sides)
+
     def _inside(self, span: Span) -> np.ndarray:
-        return self.strength[span.first - self.span.first : span.stop - self.span.first]
+        return self.strength[max(span.first - self.span.first, 0) : span.stop - self.span.first]
 
     def _leader(self, span: Span) -> Sense:
         return self.senses[span.first - self.span.first + self._inside(span).argmax()]
@@ -60,7 +86,10 @@ class Activity:
     def _trimmed(self, utterance: Span) -> Span:
         inside, sense = self._inside(utterance), self._leader(utterance)
         first, last = utterance.first + np.flatnonzero(inside >= sense.edge * inside.max())[[0, -1]]
-        return Span(int(first), int(last) + 1).widened(round(sense.margin * self.rate), self.span)
+        room = Span(first, last + 1).widened(round(sense.margin * self.rate), self.span)
+        faint = min(_AUDIBLE, sense.edge * inside.max())
+        first, last = room.first + np.flatnonzero(self._inside(room) >= faint)[[0, -1]]
+        return Span(int(first), int(last) + 1).widened(0, self.span)
 
 
 class _Part:
@@ -188,6 +217,7 @@ class Track:
             self.rate,
             scaled[leaders, np.arange(len(leaders))],
             np.array([part.sense for part in parts.values()])[leaders],
+            np.array([part.sense.edge for part in parts.values()])[leaders],
             {name: round(float(strength.max()), 4) for name, strength in own.items()},
         )
 
