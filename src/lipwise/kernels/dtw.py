@@ -17,7 +17,7 @@ __all__ = ["Alignment", "Bank", "Template", "Warping", "align"]
 
 MAX_PATH_CELLS = 1 << 30  # query frames times template frames, where the path is wanted
 
-_BLOCK_COLUMNS = 2048  # template frames side by side, so that the rows in use stay in cache
+_BLOCK_COLUMNS = 8192  # template frames side by side, so that the rows in use stay in cache
 _CHUNK = 80  # query frames whose distances are computed at once
 _FAR = np.float32(1e30)  # the distance in a cell that no path may use
 _UNREACHED = 1e13  # a total that must have come through such a cell, or its square root

@@ -56,11 +56,13 @@ def _offer_loop(
             totals[k] = (offer if offer < total else total) + zero
         return
     # Within one run nothing overlaps, so it is vectorised. Short ones are not worth parting.
+    passes = passed_weight != 0
     step = run if run >= _LEAST_RUN else len(totals)
     for at in range(0, len(totals), step):
         lowest, before, here, above = totals[at : at + step], sources[at:], costs[at:], passed[at:]
         for k in range(len(lowest)):
-            offer, total = before[k] + (passed_weight * above[k] + weight * here[k]), lowest[k]
+            added = passed_weight * above[k] + weight * here[k] if passes else weight * here[k]
+            offer, total = before[k] + added, lowest[k]
             lowest[k] = (offer if offer < total else total) + zero
 
 

@@ -12,7 +12,7 @@ from lipwise.sound import pitch
 from lipwise.sound.analysis import Analysis
 from lipwise.sound.spectrum import BLOCK, Spectrum, windows
 
-_PIECE = 160 * BLOCK  # samples
+_PIECE = 160 * (BLOCK - 2)  # samples
 _SLOPE = np.arange(-2, 3) / 10  # least squares over five frames
 _SLIDING = 1.5  # seconds on either side over which "sliding" normalises
 _spectrum = lru_cache(8)(Spectrum)
@@ -29,22 +29,20 @@ class _Stage:
     fill: Callable[[np.ndarray], np.ndarray] = np.copy  # makes them from the nearest real one
     _held: np.ndarray | None = field(default=None, init=False)
 
-    def push(self, rows: np.ndarray) -> list[np.ndarray]:
-        if not len(rows):
-            return []
+    def push(self, rows: np.ndarray, last: bool) -> list[np.ndarray]:
+        if len(rows):
+            self._last = rows[-1:].copy()
+            if self._held is None:
+                self._held = self.fill(rows[:1]).repeat(self.margins[0], 0)
         if self._held is None:
-            self._held = self.fill(rows[:1]).repeat(self.margins[0], 0)
-        self._last, rows = rows[-1:].copy(), np.concatenate([self._held, rows])
+            return []
+        after = self.fill(self._last).repeat(self.margins[1] * last, 0)
+        rows = np.concatenate([self._held, rows.reshape(-1, *after.shape[1:]), after])
         count = max((len(rows) - self.size) // self.hop + 1, 0)
         self._held = rows[count * self.hop :].copy()
         length = (BLOCK - 1) * self.hop + self.size
         starts = range(0, count * self.hop, BLOCK * self.hop)
         return [self.work(rows[start : start + length]) for start in starts]
-
-    def finish(self) -> list[np.ndarray]:
-        if self._held is None:
-            return []
-        return self.push(self.fill(self._last).repeat(self.margins[1], 0))
 
 
 class Extractor:
@@ -85,12 +83,16 @@ class Extractor:
         """All the frames of a recording."""
         # Long chunks go in by pieces, so that they are never copied whole.
         pieces = (c[at : at + _PIECE] for c in chunks for at in range(0, len(c), _PIECE))
-        return np.concatenate([*map(self.push, pieces), self.finish()])
+        parts, held = [], np.empty(0, np.float32)
+        for piece in pieces:
+            parts += [self.push(held)] if len(held) else []
+            held = np.asarray(piece, np.float32)
+        return np.concatenate([*parts, self._run(held, last=True)])
 
     def _run(self, rows: np.ndarray, last: bool) -> np.ndarray:
         none = np.empty((0, self.dimension), np.float32)
         for stage in self._stages:
-            parts = stage.push(rows) + (stage.finish() if last else [])
+            parts = stage.push(rows, last)
             rows = np.concatenate(parts) if parts else none
         if self._analysis.normalise != "recording":
             return rows

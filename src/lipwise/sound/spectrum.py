@@ -6,7 +6,7 @@ import numpy as np
 
 from lipwise.sound.analysis import Analysis
 
-BLOCK = 192  # windows analysed at once, which keeps the arrays in cache
+BLOCK = 320  # windows analysed at once, which keeps the arrays in cache
 FULL_SCALE = 32768  # Kaldi counts in 16-bit samples, and its floors assume it
 _FLOOR = np.finfo(np.float32).eps
 _PRE_EMPHASIS = np.float32(0.97)
