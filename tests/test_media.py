@@ -153,7 +153,7 @@ def test_things_that_are_not_clips(frames, tmp_path):
     (tmp_path / "folder").mkdir()
     Image.fromarray(frames[0]).save(tmp_path / "still.png")
     os.mkfifo(tmp_path / "pipe.mp4")
-    assert "not a video" in error_of(tmp_path / "empty.mp4", tmp_path)
+    assert "not a recording" in error_of(tmp_path / "empty.mp4", tmp_path)
     assert "does not exist" in error_of(tmp_path / "missing.mp4", tmp_path)
     assert "holds no clips" in error_of(tmp_path / "folder", tmp_path)
     assert "single picture" in error_of(tmp_path / "still.png", tmp_path)
