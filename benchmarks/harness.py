@@ -40,6 +40,7 @@ class Bench:
     data: Path
     work: Path  # keeps the model and the videos made for the benchmarks between runs
     mediapipe: Path | None  # the Python of an environment that has MediaPipe
+    tuning: bool = False  # measure on the data that settings may be tuned on, not the test data
 
     @property
     def model(self):

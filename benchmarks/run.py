@@ -6,7 +6,17 @@ from pathlib import Path
 
 from harness import Bench
 
-NAMES = ("accuracy", "networks", "reading", "usual", "memory")
+NAMES = (
+    "accuracy",
+    "networks",
+    "reading",
+    "usual",
+    "memory",
+    "taught_lips",
+    "taught_voice",
+    "taught_speed",
+    "kernels",
+)
 ROOT = Path(__file__).resolve().parents[1]
 
 
@@ -16,11 +26,12 @@ def main():
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data")
     parser.add_argument("--work", type=Path, default=ROOT / "benchmarks" / "work")
     parser.add_argument("--mediapipe", type=Path, help="a Python that has mediapipe==0.10.21")
+    parser.add_argument("--tuning", action="store_true", help="leave the test data alone")
     options = parser.parse_args()
     if unknown := set(options.names) - set(NAMES):
         parser.error(f"no benchmark named {', '.join(unknown)}")
     options.work.mkdir(parents=True, exist_ok=True)
-    bench = Bench(options.data.resolve(), options.work.resolve(), options.mediapipe)
+    bench = Bench(options.data.resolve(), options.work.resolve(), options.mediapipe, options.tuning)
     print("| What | lipwise | Baseline | Ratio |\n|---|---|---|---|")
     for name in options.names:
         for row in importlib.import_module(name).measure(bench):
