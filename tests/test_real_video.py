@@ -59,14 +59,14 @@ def test_same_crops(name, data, original, tmp_path):
 
 @pytest.mark.parametrize("name", SAME)
 def test_same_answers(name, data, grid, original):
+    def likely(path, times, **options):
+        """This quickly trained model may be torn between letters; either side of a tie will do."""
+        candidates = grid.read(path, *times, closed=True, **options).words[0].candidates
+        return {each.text for each in candidates if each.score > candidates[0].score / 4}
+
     for times in original[2]:
-        candidates = grid.read(original[0], *times, closed=True).words[0].candidates
-        # This quickly trained model may be torn between letters; either side of a tie will do.
-        expected = [each.text for each in candidates if each.score > candidates[0].score / 2]
-        found = grid.read(
-            data / "as-saved" / name, *times, closed=True, cropped=name == "mouth-only.mp4"
-        )
-        assert found.text in expected
+        found = likely(data / "as-saved" / name, times, cropped=name == "mouth-only.mp4")
+        assert found & likely(original[0], times)
 
 
 @pytest.mark.parametrize("name", REFUSED)

@@ -25,5 +25,9 @@ class ModelError(LipwiseError):
     """A model file or checkpoint cannot be used."""
 
 
+class MissingError(LipwiseError):
+    """A phrase book, or something in one, is not there."""
+
+
 class StorageError(LipwiseError):
     """A file cannot be written."""

@@ -1,6 +1,6 @@
 """What the library returns. Times are seconds from the start of the recording."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +22,15 @@ class Word:
     reason: str | None = None
 
 
+def summary(found: Sequence[Word]) -> tuple[str | None, float, tuple[Word, ...], tuple[Word, ...]]:
+    """The text, score, words and unknown stretches of a `Reading` or an `Utterance`."""
+    known = tuple(word for word in found if word.text)
+    unknown = tuple(word for word in found if not word.text)
+    scores = [word.score for word in known or unknown]
+    text = " ".join(word.text for word in known if word.text)
+    return text or None, round(sum(scores) / len(scores), 4), known, unknown
+
+
 @dataclass(frozen=True)
 class Reading:
     """The answer for one recording or manifest row."""
@@ -32,6 +41,27 @@ class Reading:
     words: tuple[Word, ...] = ()
     unknown: tuple[Word, ...] = ()  # the stretches that were not recognised
     error: str | None = None  # why it could not be read
+
+
+@dataclass(frozen=True)
+class Utterance:
+    """What was said between two pauses of a live stream. Its times are on that stream's clock."""
+
+    start: float
+    end: float
+    text: str | None  # these four are as in a `Reading`
+    score: float
+    words: tuple[Word, ...]
+    unknown: tuple[Word, ...]
+
+
+@dataclass(frozen=True)
+class View:
+    """What a live camera shows at the moment."""
+
+    advice: str | None = None  # "no face", "too dark", "too far" or "turned away"
+    face: tuple[float, float, float, float] | None = None  # left, top, width, height, from 0 to 1
+    company: bool = False  # someone else is in view
 
 
 @dataclass(frozen=True)
@@ -87,6 +117,15 @@ class Extraction:
     array: Path | None = None  # a NumPy file of shape (frames, dimension)
     picture: Path | None = None
     error: str | None = None
+
+
+@dataclass(frozen=True)
+class Serving:
+    """Where `serve` can be reached."""
+
+    url: str
+    folder: Path  # of the phrase books
+    pairing: tuple[str, ...] = ()  # for each address that is shared, the link with its token
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ def writing(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
+def replacing(path: Path, *, durable: bool = True, mode: int = 0o666) -> Iterator[BinaryIO]:
     """Open a new file that takes the place of `path` only if the block ends without an error.
 
     `durable` also makes it survive a power cut, which a cache does not need.
@@ -33,7 +33,8 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
     try:
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
-            with partial.open("xb") as file:
+            partial.touch(mode, exist_ok=False)
+            with partial.open("wb") as file:
                 yield file
                 if durable:
                     file.flush()

@@ -6,6 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 
+def spelt(label: str) -> str:
+    """One spelling for a label, however it was typed or saved.
+
+    macOS spells folder names in decomposed Unicode, Linux in any bytes at all, and cells gather
+    stray spaces.
+    """
+    text = label.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    return unicodedata.normalize("NFC", " ".join(text.split()))
+
+
 @dataclass(frozen=True)
 class Record:
     """A recording, or a span of it, with what is known about it."""
@@ -21,13 +31,7 @@ class Record:
     def __post_init__(self) -> None:
         object.__setattr__(self, "path", Path(os.path.abspath(self.path)))
         for name in ("text", "speaker"):
-            # macOS spells folder names in decomposed Unicode, Linux in any bytes at all, and
-            # cells gather stray spaces.
-            raw = (getattr(self, name) or "").encode(errors="surrogateescape")
-            value = unicodedata.normalize(
-                "NFC", " ".join(raw.decode(errors="backslashreplace").split())
-            )
-            object.__setattr__(self, name, value or None)
+            object.__setattr__(self, name, spelt(getattr(self, name) or "") or None)
 
     @property
     def has_span(self) -> bool:

@@ -29,6 +29,10 @@ class CloseUpCutter:
         self._waiting.append((tick, picture))
         return self.finish() if self._framing or tick >= LOOK_AHEAD else []
 
+    def peek(self) -> list[Cut]:
+        """Crops are never early: they wait only until the framing is chosen."""
+        return []
+
     def finish(self) -> list[Cut]:
         waiting, self._waiting = self._waiting, []
         if not waiting:

@@ -1,6 +1,7 @@
 """Facial landmarks from Face Mesh (Kartynnik et al., 2019), and the head's pose in the picture."""
 
 import cmath
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -34,6 +35,7 @@ LIPS = np.array(
     [61, 39, 37, 0, 267, 269, 291, 405, 314, 17, 84, 181, 78, 82, 13, 312, 308, 317, 14, 87]
 )
 MOUTH_CORNERS = (61, 291)
+_CROSS = np.array([[263, 152], [33, 10]])  # from eye to eye, and from brow to chin
 
 
 class Pose(NamedTuple):
@@ -50,13 +52,17 @@ class Face:
     region: Region  # where to look for it next
     pose: Pose
     presence: float  # the log odds that it is a face
+    turn: float  # degrees between where it looks and the camera
 
 
-def landmarks(rgb: np.ndarray) -> tuple[np.ndarray, float]:
-    """The points of a (3, SIDE, SIDE) picture, from its middle, and the log odds of a face."""
+def landmarks(rgb: np.ndarray) -> tuple[np.ndarray, float, float]:
+    """The points of a (3, SIDE, SIDE) picture from its middle, and a `Face`'s presence and turn."""
     coordinates, presence = network("mesh")(rgb[None])
-    x, y, _ = coordinates.reshape(-1, 3).T - SIDE / 2
-    return x + 1j * y, presence.item()
+    solid = coordinates.reshape(-1, 3)
+    across, down = (solid[_CROSS[0]] - solid[_CROSS[1]]).tolist()
+    slopes = (depth / (math.hypot(x, y) + 1e-6) for x, y, depth in (across, down))
+    x, y, _ = solid.T - SIDE / 2
+    return x + 1j * y, presence.item(), math.degrees(math.atan(math.hypot(*slopes)))
 
 
 def measure(picture: Picture, region: Region) -> Face | None:
@@ -64,13 +70,13 @@ def measure(picture: Picture, region: Region) -> Face | None:
     step = region.side / SIDE
     if abs(cmath.phase(step)) < _NEARLY_LEVEL:
         step = complex(abs(step))
-    points, presence = landmarks(picture.colour(region.centre, step, SIDE))
+    points, presence, turn = landmarks(picture.colour(region.centre, step, SIDE))
     if presence < 0:
         return None
     points = region.centre + points * step
     anchor = complex(points[_RIGID].mean())
     pose = Pose(anchor, complex(_FIT @ points[_FITTED]), complex(points[LIPS].mean()) - anchor)
-    return Face(_surrounding(points), pose, presence)
+    return Face(_surrounding(points), pose, presence, turn)
 
 
 def _surrounding(points: np.ndarray) -> Region:

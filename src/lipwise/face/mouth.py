@@ -1,11 +1,12 @@
 """Cutting level, evenly scaled mouth crops from a followed face."""
 
 from collections import deque
+from copy import copy
 
 import numpy as np
 
 from lipwise.face.mesh import Pose
-from lipwise.face.track import Sighting, Tracker
+from lipwise.face.track import EDITED, Sighting, Tracker, Watch
 from lipwise.frames import CROP
 from lipwise.media.picture import Picture
 
@@ -22,8 +23,8 @@ class MouthCutter:
     `_SMOOTHING` ticks after its picture.
     """
 
-    def __init__(self, rank: int = 1) -> None:
-        self.tracker = Tracker(rank)
+    def __init__(self, rank: int = 1, watch: Watch = EDITED) -> None:
+        self.tracker = Tracker(rank, watch)
         self._poses: deque[tuple[int, Pose]] = deque()
         self._waiting: deque[tuple[int, Picture, Pose]] = deque()
 
@@ -34,6 +35,12 @@ class MouthCutter:
     def finish(self) -> list[Cut]:
         """Return the crops that are left at the end of the video."""
         return self._take(self.tracker.finish()) + self._drain()
+
+    def peek(self) -> list[Cut]:
+        """A first version of the crops that are still to come, within about two pixels."""
+        twin = copy(self)
+        twin._poses, twin._waiting = self._poses.copy(), self._waiting.copy()
+        return twin._take(self.tracker.pending()) + twin._drain()
 
     def _take(self, sightings: list[Sighting]) -> list[Cut]:
         cuts: list[Cut] = []

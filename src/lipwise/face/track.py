@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lipwise.face import detect
+from lipwise.face.company import Company
 from lipwise.face.mesh import Face, Pose, measure
 from lipwise.frames import VIDEO_RATE
 from lipwise.media.picture import Picture
@@ -15,10 +16,19 @@ _NOSE_WIDTH = 48  # canvas pixels round the nose that are watched for motion
 _NOSE_SIDE = 12  # and the pixels that they are averaged into
 _DRIFT = 2.0  # canvas pixels of motion that call for new landmarks
 _JUMP = 2 * _DRIFT  # motion in one step that is too sudden to interpolate over
-_PATIENCE = 2 * VIDEO_RATE  # ticks for which, in company, a lost face is expected back where it was
 _SURE = 5.0  # log odds; plain faces score about 20
-_CENSUS_EVERY = 40  # ticks between looks for other people while the face is followed
 _SEARCH_EVERY = (1, 6, 2 * VIDEO_RATE)  # ticks between searches at each effort
+
+
+class Watch(NamedTuple):
+    """How closely to guard against taking one person for another. Both are in ticks."""
+
+    census: int  # between looks for other people while the face is followed
+    wariness: int  # for which a lost face is not given up for one that looks unlike it
+
+
+EDITED = Watch(40, 0)  # a file may cut from one person to the next
+LIVE = Watch(10, 10 * VIDEO_RATE)
 
 
 class Sighting(NamedTuple):
@@ -52,19 +62,29 @@ class _Fix:
 class Tracker:
     """Locks onto the face that is `rank`-th largest when first seen, and stays with it."""
 
-    def __init__(self, rank: int = 1) -> None:
+    def __init__(self, rank: int = 1, watch: Watch = EDITED) -> None:
         self.most_faces = 0  # seen in one picture
-        self._rank = rank
+        self.company = Company()
+        self._rank, self._watch = rank, watch
+        self._switching = False
         self._fix: _Fix | None = None  # the latest, kept while the face is lost
         self._lost = True
-        self._others: list[detect.Region] = []  # the people whom we are not following
         self._waiting: list[tuple[int, Picture]] = []
         self._effort = 0  # that it took to find the face
         self._searched = [-period for period in _SEARCH_EVERY]
 
+    @property
+    def face(self) -> Face | None:
+        """As last measured; None while it is lost."""
+        return None if self._lost or not self._fix else self._fix.face
+
+    def switch(self) -> None:
+        """From the next picture that has faces, follow the next one to the right."""
+        self._switching = True
+
     def push(self, tick: int, picture: Picture) -> list[Sighting]:
         """Take the next picture; return those, in order, whose pose is now known."""
-        if self._lost or not self._fix:
+        if self._lost or self._switching or not self._fix:
             return self._settle(tick, picture)
         motion = self._fix.motion(picture)
         if motion < _DRIFT and tick - self._fix.tick < STRIDE:
@@ -77,15 +97,23 @@ class Tracker:
         """Return the pictures that are still waiting for the next landmarks."""
         return self._settle(*self._waiting.pop()) if self._waiting else []
 
+    def pending(self) -> list[Sighting]:
+        """Those same pictures, taken to show the last pose. They go on waiting."""
+        pose = self._fix.face.pose if self._fix else None
+        return [Sighting(tick, picture, pose) for tick, picture in self._waiting]
+
     def _settle(self, tick: int, picture: Picture) -> list[Sighting]:
         last = self._fix
-        face = self._follow(picture, last.face.region) if last else None
-        if face and tick - self._searched[self._effort] >= _CENSUS_EVERY:
-            self._census(tick, picture, face)
+        face = self._follow(picture, last.face.region) if last and not self._switching else None
+        if face and self.company.is_another(picture, face):
+            face = None
+        followed = face
+        if face and tick - self._searched[self._effort] >= self._watch.census:
+            face = self._census(tick, picture, face)
         face = face or self._search(tick, picture)
         sightings = []
         if last:
-            goal = (face or last.face).pose
+            goal = (followed or face or last.face).pose
             for between, earlier in self._waiting:
                 pose = last.face.pose.towards(goal, (between - last.tick) / (tick - last.tick))
                 sightings.append(Sighting(between, earlier, pose))
@@ -103,12 +131,12 @@ class Tracker:
             return measure(picture, face.region)
         return face
 
-    def _census(self, tick: int, picture: Picture, ours: Face) -> None:
-        """Note who else is in view, so that the lock does not pass to them later."""
+    def _census(self, tick: int, picture: Picture, ours: Face) -> Face:
+        """Note who else is in view, and return the face to go on with."""
         self._searched[self._effort] = tick
         regions = detect.distinct([ours.region, *detect.search(picture, self._effort)])[1:]
-        others = [face.region for region in regions if (face := self._confirm(picture, region))]
-        self._others = others or self._others
+        others = [face for region in regions if (face := self._confirm(picture, region))]
+        return self.company.count(picture, ours, others)
 
     @classmethod
     def _confirm(cls, picture: Picture, region: detect.Region) -> Face | None:
@@ -119,32 +147,33 @@ class Tracker:
     def _search(self, tick: int, picture: Picture) -> Face | None:
         regions: list[detect.Region] = []
         for effort, period in enumerate(_SEARCH_EVERY):
-            if tick - self._searched[effort] < period:
+            if tick - self._searched[effort] < period * (not self._switching or effort > 1):
                 continue
             self._searched[effort] = tick
             regions = detect.distinct(regions + detect.search(picture, effort))
             faces = [face for region in regions if (face := self._confirm(picture, region))]
             self.most_faces = max(self.most_faces, len(faces))
-            if face := self._choose(tick, faces):
+            if self._switching and effort == 0:
+                continue  # the next face may be a small one
+            if face := self._choose(tick, picture, faces):
                 self._effort = min(effort, 1)
                 return face
         return None
 
-    def _choose(self, tick: int, faces: list[Face]) -> Face | None:
-        if self._fix is None:
-            faces = sorted(faces, key=lambda face: -abs(face.pose.step))
-            chosen = faces[self._rank - 1] if len(faces) >= self._rank else None
-        else:
+    def _choose(self, tick: int, picture: Picture, faces: list[Face]) -> Face | None:
+        if self._fix and not self._switching:
+            missed = tick - self._fix.tick
+            wary = missed < self._watch.wariness
+            return self.company.find_again(picture, faces, self._fix.face.region, missed, wary)
+        if self._fix and faces:
             last = self._fix.face.region
-            reach = 1.0 if self._others and tick - self._fix.tick < _PATIENCE else np.inf
-            ours = [
-                face
-                for face in faces
-                if last.nearness(face.region)
-                < min([reach, *(other.nearness(face.region) for other in self._others)])
-            ]
-            chosen = min(ours, key=lambda face: last.nearness(face.region), default=None)
-        # A lone face in a new place may be ours, moved; beside ours, it cannot be.
-        if chosen and (others := [face.region for face in faces if face is not chosen]):
-            self._others = others
-        return chosen
+            # The one that was followed comes last, and those on its left just before.
+            faces = sorted(faces, key=lambda face: face.region.centre.real)
+            edge = last.centre.real + abs(last.side) / 4
+            chosen = next((face for face in faces if face.region.centre.real > edge), faces[0])
+        elif len(faces) >= self._rank:
+            chosen = sorted(faces, key=lambda face: -abs(face.pose.step))[self._rank - 1]
+        else:
+            return None
+        self._switching, self.company = False, Company()
+        return self.company.count(picture, chosen, [face for face in faces if face is not chosen])

@@ -6,7 +6,6 @@ from contextlib import closing
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from lipwise import modelfile
@@ -14,15 +13,17 @@ from lipwise.corpora import Data, Record, labelled_by, records
 from lipwise.errors import DataError, MediaError, ModelError, UsageError
 from lipwise.frames import Span
 from lipwise.jobs.choices import check_model_target
+from lipwise.jobs.listener import Listener
 from lipwise.jobs.recordings import each_record
 from lipwise.metrics.accuracy import accuracy, accuracy_by
 from lipwise.modelfile import ModelFile
 from lipwise.presets import BUNDLED
 from lipwise.recognizers import lesson, words
 from lipwise.recognizers.taught import TaughtReader
-from lipwise.results import Evaluation, OnProgress, Progress, Reading, Word, ignore
+from lipwise.results import Evaluation, OnProgress, Progress, Reading, ignore, summary
 from lipwise.storage import check_writable
 from lipwise.streams import cache
+from lipwise.streams.feed import Feed
 from lipwise.streams.lips import LipOptions
 from lipwise.streams.senses import ENCODER_KIND, SENSES, USES, streams_of
 
@@ -54,15 +55,15 @@ class Model:
                 raise _not_a_reader(where)
             if not _is_known(self.description):
                 raise ModelError(f"{where}: is a kind of model new to lipwise; upgrade lipwise")
-            self._reader = _READERS[self.description["kind"]](content)
-            self._reader.try_out()
+            self.reader = _READERS[self.description["kind"]](content)
+            self.reader.try_out()
 
     def __repr__(self) -> str:
         return f"Model({self.path and str(self.path)!r})"
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return self._reader.labels
+        return self.reader.labels
 
     @property
     def stream(self) -> str:
@@ -109,10 +110,12 @@ class Model:
         """Yield a reading for each clip or row, in order. One that fails has its `error` set."""
 
         def handler(opened: object) -> Callable[[Record, Span], Reading]:
-            read = partial(self._reader.read, opened, closed=closed)
-            return lambda record, span: _reading(record, read(span, given=record.has_span))
+            read = partial(self.reader.read, opened, closed=closed)
+            return lambda record, span: Reading(
+                record.path, *summary(read(span, given=record.has_span))
+            )
 
-        opener = partial(self._reader.open, LipOptions(face, cropped), self._streams(use))
+        opener = partial(self.reader.open, LipOptions(face, cropped), self._streams(use))
         found = records(data, keep_going=True)
         with cache.in_use(), closing(each_record(found, opener, handler)) as outcomes:
             for index, (record, outcome) in enumerate(zip(found, outcomes, strict=True), 1):
@@ -122,6 +125,23 @@ class Model:
                     if isinstance(outcome, Reading)
                     else Reading(record.path, error=str(outcome))
                 )
+
+    def listen(
+        self,
+        *,
+        closed: bool = False,
+        use: str | None = None,
+        face: int = 1,
+        cropped: bool = False,
+        drop: bool = True,
+    ) -> Listener:
+        """A reader for one live camera, microphone or both.
+
+        With `drop`, it passes over pictures while it is behind their timestamps.
+        """
+        feed = Feed(self._streams(use), LipOptions(face, cropped), drop=drop)
+        self.reader.warm_up()
+        return Listener(feed, self.reader, closed=closed)
 
     def evaluate(
         self,
@@ -186,14 +206,6 @@ def _is_known(description: dict[str, Any]) -> bool:
 
 def _not_a_reader(path: object) -> ModelError:
     return ModelError(f"{path}: is an encoder and knows no words; make a model with lipwise teach")
-
-
-def _reading(record: Record, found: list[Word]) -> Reading:
-    known = tuple(word for word in found if word.text)
-    unknown = tuple(word for word in found if not word.text)
-    score = round(fmean(word.score for word in known or unknown), 4)
-    text = " ".join(word.text for word in known if word.text)
-    return Reading(record.path, text or None, score, known, unknown)
 
 
 def load(path: str | PathLike[str]) -> Model:

@@ -12,6 +12,7 @@ from typing import Any
 
 from lipwise import __version__, modelfile
 from lipwise.corpora import Data, Record, labelled_by, records
+from lipwise.corpora.record import spelt
 from lipwise.errors import DataError, MediaError, ModelError, UsageError
 from lipwise.frames import Span
 from lipwise.jobs.choices import check_model_target, default_use
@@ -55,7 +56,7 @@ def teach(
         raise UsageError(f"label is {label!r}; choose one of {', '.join(LABELS)}")
     if add and not target:
         raise UsageError("there is no model to add to; name it with out")
-    old = _lesson_in(target) if add and target and target.exists() else None
+    old = lesson_in(target) if add and target and target.exists() else None
     if old:
         _check_fits(old, target, use, label, encoders)
     elif add:
@@ -66,16 +67,16 @@ def teach(
         raise DataError(f"{count:,} examples are over the {MAX_EXAMPLES:,} to teach; train instead")
     if target:
         check_model_target(target)
-    front = old.front if old else _front(use or default_use(found), label, encoders)
+    front = old.front if old else front_for(use or default_use(found), label, encoders)
 
     new = _takes(found, front, LipOptions(face, cropped), label == "text", progress)
     again = {take.key for take in new}
     takes = [take for take in (old.takes if old else ()) if take.key not in again] + new
     averaged = bool(old and old.averaged) if average is None else average
-    lesson = Lesson(front, _arranged(takes, progress), label, averaged)
+    lesson = Lesson(front, arranged(takes, progress), label, averaged)
     if target and not old:
         _keep_previous(target, lesson, progress)
-    return _finish(lesson, target, progress)
+    return model_of(lesson, target, progress)
 
 
 def forget(
@@ -83,13 +84,11 @@ def forget(
 ) -> Model:
     """Remove words, or single examples by their `source`, from a taught model's file."""
     path = Path(model).absolute()
-    lesson, gone = _lesson_in(path), set[Take]()
+    lesson, gone = lesson_in(path), set[Take]()
     for word in [words] if isinstance(words, str) else words:
-        spelt = Record(path, word).text or ""
-        named = [take for take in lesson.takes if take.label == spelt]
-        named = named or [
-            take for take in lesson.takes if take.label.casefold() == spelt.casefold()
-        ]
+        text = spelt(word)
+        named = [take for take in lesson.takes if take.label == text]
+        named = named or [take for take in lesson.takes if take.label.casefold() == text.casefold()]
         if len({take.label for take in named}) != 1:
             raise UsageError(f"{path}: has no word {word!r}; lipwise show lists its words")
         gone.update(named)
@@ -109,7 +108,7 @@ def forget(
     if len(gone) == len(lesson.takes):
         raise UsageError(f"{path}: would be left with no examples; delete the file instead")
     kept = tuple(take for take in lesson.takes if take not in gone)
-    return _finish(replace(lesson, takes=kept), path, ignore)
+    return model_of(replace(lesson, takes=kept), path)
 
 
 def _records(data: Data, add: bool) -> list[Record]:
@@ -125,7 +124,7 @@ def _records(data: Data, add: bool) -> list[Record]:
     return found
 
 
-def _lesson_in(path: Path) -> Lesson:
+def lesson_in(path: Path) -> Lesson:
     content = modelfile.load(path)
     if Model(path, content).description["kind"] != KIND:
         raise ModelError(f"{path}: was trained, not taught; train it again to change its words")
@@ -142,7 +141,7 @@ def _check_fits(
         raise UsageError(f"{path}: keeps its own encoder; leave out --encoder")
 
 
-def _front(use: str, label: str, encoders: Sequence[str | PathLike[str]]) -> Front:
+def front_for(use: str, label: str = "text", encoders: Sequence[str | PathLike[str]] = ()) -> Front:
     streams = streams_of(use)
     own = {each.stream: each for each in (packed_encoder(Path(path), label) for path in encoders)}
     if unused := set(own) - set(streams):
@@ -172,7 +171,7 @@ def _takes(
     return list(takes.values())
 
 
-def _arranged(takes: list[Take], report: OnProgress = ignore) -> tuple[Take, ...]:
+def arranged(takes: list[Take], report: OnProgress = ignore) -> tuple[Take, ...]:
     """In order of their words, each with a name of its own."""
     named: dict[str, Take] = {}
     for take in takes:
@@ -193,7 +192,7 @@ def _keep_previous(path: Path, lesson: Lesson, report: OnProgress) -> None:
     if not modelfile.is_model(path):
         return
     try:
-        held = {(take.label, take.key) for take in _lesson_in(path).takes}
+        held = {(take.label, take.key) for take in lesson_in(path).takes}
         if held <= {(take.label, take.key) for take in lesson.takes}:
             return
     except ModelError:
@@ -207,7 +206,8 @@ def _keep_previous(path: Path, lesson: Lesson, report: OnProgress) -> None:
     )
 
 
-def _finish(lesson: Lesson, path: Path | None, report: OnProgress) -> Model:
+def model_of(lesson: Lesson, path: Path | None = None, report: OnProgress = ignore) -> Model:
+    """Review the examples, and write the model if it has a `path`."""
     report(Progress("Comparing examples", 0))
     found, takes, labels = review(lesson.examples(), lesson.tuning), lesson.takes, lesson.labels
     summary: dict[str, Any] = {

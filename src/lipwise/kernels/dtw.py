@@ -198,6 +198,12 @@ def align(
     return Bank([template], distance).align(query, warping)[0]
 
 
+def warm_up() -> None:
+    """Compile the recursion now, and not in the middle of a live stream."""
+    sweep.compiled()
+    Bank([np.zeros((2, 1))]).distances(np.zeros((2, 1)))
+
+
 @lru_cache(32)
 def _arrays(warping: Warping) -> tuple[np.ndarray, np.ndarray]:
     """The moves and their weights, as the recursion takes them."""

@@ -28,31 +28,29 @@ def samples(path: Path, rate: int) -> Iterator[np.ndarray]:
         first_picture = None
         if video and video.start_time is not None and video.time_base:
             first_picture = float(video.start_time * video.time_base)
-        clock, mixer = Clock(path, container, first_picture), _Mixer(path, rate)
-        expected, begun = 0.0, False
+        clock, mixer = Clock(path, container, first_picture), Mixer(path, rate, _CHUNK)
         for frame in decode(path, container, stream):
-            time, seconds = clock.time(frame.time, expected), frame.samples / frame.sample_rate
-            if not begun or abs(time - expected) > _SLIP:
-                yield from mixer.move(round(time * rate))
-                expected, begun = time, True
-            yield from mixer.push(frame)
-            expected += seconds
+            yield from mixer.push(frame, clock.time(frame.time, mixer.expected))
         yield from mixer.flush()
     if not mixer.written:
         raise MediaError(f"{path}: its sound is too short or cannot be decoded; record it again")
 
 
-class _Mixer:
-    """Resamples frames, averages their channels, and lays them end to end."""
+class Mixer:
+    """Resamples frames, averages their channels, and lays them end to end.
 
-    def __init__(self, path: Path, rate: int) -> None:
-        self._path, self._rate = path, rate
+    It gives out `chunk` samples at a time or, without that, whatever is ready.
+    """
+
+    def __init__(self, path: Path, rate: int, chunk: int | None = None) -> None:
+        self._path, self._rate, self._chunk = path, rate, chunk
+        self.expected = 0.0  # the time at which the last frame ends
         self._resampler: av.AudioResampler | None = None
         self._form: tuple[str, str, int] | None = None
         self._agreement = np.zeros((0, 0))  # between the channels so far
         self._skip = self.written = 0  # samples
 
-    def move(self, position: int) -> Iterator[np.ndarray]:
+    def _move(self, position: int) -> Iterator[np.ndarray]:
         """Let the next frame start at this sample, after silence or less what overlaps."""
         yield from self.flush()
         self._skip = max(self.written - position, 0)
@@ -61,12 +59,16 @@ class _Mixer:
             self.written += len(silence)
             yield silence
 
-    def push(self, frame: av.AudioFrame) -> Iterator[np.ndarray]:
+    def push(self, frame: av.AudioFrame, time: float) -> Iterator[np.ndarray]:
+        if not self._form or abs(time - self.expected) > _SLIP:
+            yield from self._move(round(time * self._rate))
+            self.expected = time
+        self.expected += frame.samples / frame.sample_rate
         form = (frame.format.name, frame.layout.name, frame.sample_rate)
         if form != self._form:
             yield from self.flush()
             self._form = form
-            self._resampler = av.AudioResampler("flt", frame.layout, self._rate, _CHUNK)
+            self._resampler = av.AudioResampler("flt", frame.layout, self._rate, self._chunk)
         frame.pts = None
         yield from self._resample(frame)
 

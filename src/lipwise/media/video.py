@@ -30,7 +30,7 @@ def pictures(path: Path, threads: int = 1) -> Iterator[tuple[int, Picture]]:
     Each tick gets the picture nearest to it in time. Where the video is slower than the clock,
     ticks are left out rather than repeated; the last tick of the video is always there.
     """
-    maker = _PictureMaker(path)
+    maker = PictureMaker(path)
     held: tuple[int, float, av.VideoFrame, float] | None = None
     frames = _folder_frames(path) if path.is_dir() else _file_frames(path, threads)
     for time, frame, aspect in frames:
@@ -49,18 +49,18 @@ def pictures(path: Path, threads: int = 1) -> Iterator[tuple[int, Picture]]:
         yield last, picture
 
 
-class _PictureMaker:
+class PictureMaker:
     """Keeps what one frame can share with the next."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._reformatter = VideoReformatter()
-        self._geometries: dict[tuple[int, int, int, float], Geometry] = {}
+        self._geometry: tuple[object, Geometry] | None = None  # the latest, and what it is for
 
     def make(self, frame: av.VideoFrame, aspect: float) -> Picture:
         key = (frame.width, frame.height, frame.rotation, aspect)
-        if key not in self._geometries:
-            self._geometries[key] = Geometry.of(frame, aspect)
+        if not self._geometry or self._geometry[0] != key:
+            self._geometry = key, Geometry.of(frame, aspect)
         if frame.format.name not in PLANAR_FORMATS or frame.planes[0].line_size < 0:
             # The scaler refuses some colour spaces, and crops need only the brightness.
             frame.colorspace = Colorspace.ITU601
@@ -72,7 +72,7 @@ class _PictureMaker:
                 raise MediaError(
                     f"{self._path}: its pixel format cannot be converted; save it as H.264"
                 ) from error
-        return Picture(frame, self._geometries[key])
+        return Picture(frame, self._geometry[1])
 
 
 def _folder_frames(folder: Path) -> Iterator[tuple[float, av.VideoFrame, float]]:

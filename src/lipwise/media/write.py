@@ -1,13 +1,17 @@
-"""Writing pictures as video."""
+"""Writing pictures and sound in forms that every browser plays."""
 
+import io
+import wave
 from collections.abc import Iterable
 from fractions import Fraction
 from pathlib import Path
+from typing import BinaryIO
 
 import av
 import numpy as np
 
-from lipwise.frames import VIDEO_RATE
+from lipwise.frames import SAMPLE_RATE, VIDEO_RATE
+from lipwise.media.devices import sound_frame
 from lipwise.storage import replacing
 
 
@@ -15,13 +19,49 @@ def write_video(
     path: Path, pictures: Iterable[np.ndarray], rate: float = VIDEO_RATE, quality: int = 18
 ) -> None:
     """Write uint8 pictures, grey or RGB, as an H.264 MP4. `quality` runs from 0, best, to 51."""
-    with replacing(path, durable=False) as file, av.open(file, "w", format="mp4") as container:
-        options = {"crf": str(quality), "preset": "veryfast"}
-        stream = container.add_stream("libx264", Fraction(rate).limit_denominator(1001), options)
-        stream.pix_fmt = "yuv420p"
-        for index, picture in enumerate(pictures):
-            if index == 0:
-                stream.height, stream.width = picture.shape[:2]
-            frame = av.VideoFrame.from_ndarray(picture, "gray" if picture.ndim == 2 else "rgb24")
-            container.mux(stream.encode(frame.reformat(format="yuv420p", dst_color_range="MPEG")))
-        container.mux(stream.encode())
+    with replacing(path, durable=False) as file:
+        _mp4(file, pictures, None, rate, quality)
+
+
+def clip_bytes(crops: np.ndarray | None, sound: np.ndarray | None) -> bytes:
+    """An MP4 of a signal's mouth crops, its samples or both, good enough to learn from again."""
+    file = io.BytesIO()
+    _mp4(file, crops, sound, VIDEO_RATE, 8)
+    return file.getvalue()
+
+
+def wav_bytes(sound: np.ndarray, rate: int) -> bytes:
+    file = io.BytesIO()
+    with wave.open(file, "wb") as target:
+        target.setparams((1, 2, rate, 0, "NONE", ""))
+        target.writeframes((sound.clip(-1, 1) * 32767).astype("<i2").tobytes())
+    return file.getvalue()
+
+
+def _mp4(
+    file: BinaryIO,
+    pictures: Iterable[np.ndarray] | None,
+    sound: np.ndarray | None,
+    rate: float,
+    quality: int,
+) -> None:
+    with av.open(file, "w", format="mp4") as container:
+        if sound is not None:
+            audio = container.add_stream("aac", SAMPLE_RATE, layout="mono", bit_rate=64_000)
+        if pictures is not None:
+            options = {"crf": str(quality), "preset": "veryfast"}
+            video = container.add_stream("libx264", Fraction(rate).limit_denominator(1001), options)
+            video.pix_fmt = "yuv420p"
+            for index, picture in enumerate(pictures):
+                if index == 0:
+                    video.height, video.width = picture.shape[:2]
+                frame = av.VideoFrame.from_ndarray(
+                    picture, "gray" if picture.ndim == 2 else "rgb24"
+                )
+                frame = frame.reformat(format="yuv420p", dst_color_range="MPEG")
+                container.mux(video.encode(frame))
+            container.mux(video.encode())
+        if sound is not None:
+            whole = sound_frame(sound.reshape(-1, 1).clip(-1, 1), SAMPLE_RATE)
+            whole.pts = 0
+            container.mux([*audio.encode(whole), *audio.encode()])

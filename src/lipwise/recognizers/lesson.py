@@ -1,6 +1,7 @@
 """What a taught model holds: its encoders, and the features of each example."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from itertools import groupby, pairwise
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from lipwise.corpora import Record
+from lipwise.corpora.record import spelt
 from lipwise.errors import MediaError
 from lipwise.frames import Span
 from lipwise.kernels.dtw import Template
@@ -22,6 +23,7 @@ KIND = "templates"
 LABELS = ("text", "speaker")
 MAX_EXAMPLE_SECONDS = 30
 SHORTEST = 0.13  # seconds; a recording of three pictures cannot hold a word
+BRIEF = 0.3  # seconds up to which something that fits no word is not worth reporting
 LONGEST_PAUSE = 1.2  # seconds inside one phrase
 
 _NEARBY = 0.12  # seconds round a marked span that count: lips move before the sound starts
@@ -40,6 +42,24 @@ class Take:
     pause: float  # seconds of its longest inner pause
     embedded: bool  # it was cut out of running speech
     values: np.ndarray  # (time, dimension) float16, all zeros where nothing was seen
+
+    @classmethod
+    def of(cls, about: dict[str, Any], values: np.ndarray, streams: Iterable[str]) -> "Take":
+        return cls(
+            str(about["label"]),
+            str(about["source"]),
+            str(about["key"]),
+            {stream: float(about["peaks"][stream]) for stream in streams},
+            float(about["pause"]),
+            bool(about["embedded"]),
+            values,
+        )
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """All but the values, as it is stored."""
+        named = {field.name: getattr(self, field.name) for field in fields(self)[:-1]}
+        return named | {"frames": len(self.values)}
 
 
 def around(track: Track, span: Span, marked: bool) -> Span:
@@ -111,7 +131,7 @@ def take_of(track: Track, span: Span, label: str, marked: bool, phrase: bool = T
     times = f" {span.start / track.rate:g}-{span.end / track.rate:g}" * marked
     return Take(
         label,
-        Record(path, f"{path.parent.name}/{path.name}{times}").text or "",  # spelt as labels are
+        spelt(f"{path.parent.name}/{path.name}{times}"),
         hashlib.sha256(f"{track.key}{times}".encode()).hexdigest()[:16],
         activity.peaks,
         pause / track.rate,
@@ -140,26 +160,13 @@ class Lesson:
         if not (np.isfinite(values).all() and (np.diff(ends, prepend=0) > 0).all()):
             raise ValueError("an example is empty or not a number")
         takes = (
-            Take(
-                str(example["label"]),
-                str(example["source"]),
-                str(example["key"]),
-                {stream: float(example["peaks"][stream]) for stream in packed},
-                float(example["pause"]),
-                bool(example["embedded"]),
-                frames,
-            )
+            Take.of(example, frames, packed)
             for example, frames in zip(about["examples"], np.split(values, ends[:-1]), strict=True)
         )
         return cls(front, tuple(takes), about["label"], bool(about["averaged"]))
 
     def content(self, digest: Digest, **more: Any) -> ModelFile:
         packed = self.front.packed
-        examples = [
-            {f.name: getattr(take, f.name) for f in fields(Take)[:-1]}
-            | {"frames": len(take.values)}
-            for take in self.takes
-        ]
         description = {
             "kind": KIND,
             "stream": self.stream,
@@ -169,7 +176,7 @@ class Lesson:
             "scale": {"spread": round(digest.spread, 6), "usual": round(digest.usual, 6)},
             **more,
             "encoders": {stream: each.about for stream, each in packed.items()},
-            "examples": examples,
+            "examples": [take.about for take in self.takes],
         }
         graphs = {stream: each.graph for stream, each in packed.items()}
         arrays = {

@@ -1,17 +1,22 @@
 """Reading a stretch of a recording with taught examples: as one word, or as timed words."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 from statistics import fmean
 from typing import NamedTuple
 
 from lipwise.frames import Span
+from lipwise.kernels import dtw
 from lipwise.modelfile import ModelFile
 from lipwise.recognizers.lesson import (
+    BRIEF,
     LONGEST_PAUSE,
     MAX_EXAMPLE_SECONDS,
     SHORTEST,
     Lesson,
+    Take,
     around,
     trimmed,
 )
@@ -23,12 +28,9 @@ from lipwise.streams.track import Activity, Track
 _ONE_WORD = 1.5  # seconds up to which a marked span is always one word
 _SLOWEST = 1.5  # times the length of an example, up to which a stretch may be one word
 _PLAIN = 1.25  # and up to which a stretch that fits is not searched for several
-_MOST_PACE = (
-    3.5  # times as short or as long as its template, beyond which a stretch is not that word
-)
+_MOST_PACE = 3.5  # times as short or long as its template, beyond which it is not that word
 _FAINT = 0.6  # of the strength of the faintest example, at which speech is taken to begin
 _STRING_GAIN = 0.8  # of one forced word's excess, under which several forced words do better
-_BRIEF = 0.3  # seconds up to which something that fits no word is not worth reporting
 _TURN_PAUSE = 3  # seconds that end a speaker's turn
 _EXPLAINED = 0.7  # the share of an utterance's activity that a string of words must hold
 # The excess up to which a word is believed amid other speech, where chance has many tries at it:
@@ -50,16 +52,17 @@ class TaughtReader:
         self.templates = Templates(
             self.labels, lesson.examples(), lesson.tuning, digest, lesson.averaged
         )
-        self.open = lesson.front.open
+        self.open, self.over = lesson.front.open, lesson.front.over
         self._longest = _SLOWEST * max(len(take.values) for take in takes)
         self._amid = _AMID[fmean(take.embedded for take in takes) > 0.5]
-        senses = {stream: SENSES[stream] for stream in lesson.front.packed}
         inner = max(take.pause for take in takes) + 0.15
-        self._pause = min(max(inner, *(sense.pause for sense in senses.values())), LONGEST_PAUSE)
-        self._speech = {}
-        for stream, sense in senses.items():
-            faintest = _FAINT * min(take.peaks[stream] for take in takes)
-            self._speech[stream] = min(max(faintest, sense.speech[0]), sense.speech[1])
+        self.pause = min(max(inner, *(SENSES[s].pause for s in lesson.front.packed)), LONGEST_PAUSE)
+        self._speech = _speech(takes)
+        # Frames show the shape of a movement but not its size, so a quiver may look like a word.
+        self._needed = {
+            label: {s: own / self._speech[s] for s, own in _speech(list(its)).items()}
+            for label, its in groupby(takes, lambda take: take.label)
+        }
 
     @classmethod
     def of(cls, content: ModelFile) -> "TaughtReader":
@@ -72,6 +75,8 @@ class TaughtReader:
         if not 0 <= match.candidates[0].score <= 1:
             raise ValueError("the model's parts do not fit together")
 
+    warm_up = staticmethod(dtw.warm_up)
+
     def read(self, track: Track, span: Span, *, given: bool, closed: bool) -> list[Word]:
         """The words and unknown stretches in `span`, which is `given` if the user marked it."""
         activity = track.activity(around(track, span, given), self._speech)
@@ -82,7 +87,7 @@ class TaughtReader:
                     [Word(None, *_seconds(span, track), 0.0, (), reason)], track, span
                 )
             start = span.widened(0, Span(0, span.start + self._longest))
-            guess = self._hear(track, start).match.candidates[0]
+            guess = self._hear(track, activity, start).match.candidates[0]
             return [Word(guess.text, *_seconds(start, track), 0.0)]
         words = [
             _word(each, track, closed) for each in self._cut(track, span, activity, given, closed)
@@ -91,26 +96,46 @@ class TaughtReader:
             words = _turns(words)
         return self._with_absences(words, track, span)
 
+    def runs(self, track: Track) -> list[Span]:
+        """Where something is said, between pauses."""
+        return track.activity(track.whole, self._speech).runs(self.pause)
+
+    def read_run(self, track: Track, run: Span, *, closed: bool) -> list[Word]:
+        """What `read` finds in one of the `runs` of a long recording."""
+        activity = track.activity(track.whole, self._speech)
+        utterances = activity.utterances(self.pause)
+        own = _within(utterances, run)
+        parts = [heard for each in own for heard in self._utterance(track, each, activity, closed)]
+        parts = self._without_stirs(parts, activity, utterances, closed)
+        return [_word(heard, track, closed) for heard in parts]
+
+    def _without_stirs(
+        self, parts: list[_Heard], activity: Activity, utterances: list[Span], closed: bool
+    ) -> list[_Heard]:
+        """A stir beside a word is not reported, and never forced to be a word."""
+        stirs = _stirs(activity, utterances, closed and self.lesson.label == "text")
+        return [heard for heard in parts if not (heard.fault and heard.span in stirs)]
+
     def _cut(
         self, track: Track, span: Span, activity: Activity, given: bool, closed: bool
     ) -> list[_Heard]:
         main = trimmed(span, activity, given)
         if given and span.length <= _ONE_WORD * track.rate:
-            return [self._hear(track, main)]
-        inside = (each.widened(0, span) for each in activity.utterances(self._pause))
-        utterances = [each for each in inside if each.length > 0] or [main]
+            return [self._hear(track, activity, main)]
+        utterances = _within(activity.utterances(self.pause), span) or [main]
         short = main.length <= self._longest
         if short and len(utterances) == 1:
             return self._utterance(track, main, activity, closed=False)
         forced = closed and not short
         parts = [h for each in utterances for h in self._utterance(track, each, activity, forced)]
-        # A stir beside a word is not reported, and never forced to be a word.
-        stirs = _stirs(activity, utterances, closed and self.lesson.label == "text")
-        parts = [heard for heard in parts if not (heard.fault and heard.span in stirs)] or parts
+        parts = self._without_stirs(parts, activity, utterances, closed) or parts
         if not short:
             return parts
         # A clip no longer than the examples is one of them, unless its parts are plainly words.
-        whole, fitting = self._hear(track, main), [heard for heard in parts if not heard.fault]
+        whole, fitting = (
+            self._hear(track, activity, main),
+            [heard for heard in parts if not heard.fault],
+        )
         better = len(fitting) > 1 and _excess(fitting) < whole.match.excess
         if fitting and (whole.fault or better):
             return fitting if closed else parts
@@ -120,7 +145,7 @@ class TaughtReader:
         self, track: Track, span: Span, activity: Activity, closed: bool
     ) -> list[_Heard]:
         """One word if that fits; else the words that can be found in it, if any."""
-        whole = self._hear(track, span)
+        whole = self._hear(track, activity, span)
         plain = not whole.fault and span.length <= _PLAIN * whole.match.length
         if plain or self.lesson.label == "speaker":
             return [whole]
@@ -128,7 +153,7 @@ class TaughtReader:
         query = self.lesson.space.query(frames)
         found = self.templates.occurrences(query, track.rate, closed and long)
         spans = (Span(frames.first + start, frames.first + end) for start, end in found)
-        heard = [self._hear(track, each.widened(0, span)) for each in spans]
+        heard = [self._hear(track, activity, each.widened(0, span)) for each in spans]
         fitting = [each for each in heard if not each.fault]
         explained = sum(activity.amount(each.span) for each in fitting) / activity.amount(span)
         if explained >= _EXPLAINED and len(fitting) > 1 and _excess(fitting) < whole.match.excess:
@@ -143,12 +168,13 @@ class TaughtReader:
         ]
         return _with_gaps(sure, span, activity) if sure and whole.fault else [whole]
 
-    def _hear(self, track: Track, span: Span) -> _Heard:
+    def _hear(self, track: Track, activity: Activity, span: Span) -> _Heard:
         judged = span.widened(0, Span(0, span.start + MAX_EXAMPLE_SECONDS * track.rate))
         match = self.templates.match(self.lesson.space.query(track.frames(judged)))
         pace = match.length / span.length if self.lesson.label == "text" else 1
         if 1 / _MOST_PACE <= pace <= _MOST_PACE:
-            return _Heard(span, match, "poor fit" if match.excess > 1 else None)
+            faint = activity.short_of(span, self._needed[match.candidates[0].text])
+            return _Heard(span, match, "poor fit" if match.excess > 1 else faint)
         unlikely = tuple(replace(candidate, score=0.0) for candidate in match.candidates)
         match = match._replace(candidates=unlikely, excess=max(match.excess, _MOST_PACE))
         return _Heard(span, match, "too short" if pace > 1 else "poor fit")
@@ -161,12 +187,25 @@ class TaughtReader:
         return sorted([*words, *lost], key=lambda word: word.start)
 
 
+def _speech(takes: Sequence[Take]) -> dict[str, float]:
+    """The strength of each stream from which something may be one of these."""
+    faintest = {name: min(take.peaks[name] for take in takes) for name in takes[0].peaks}
+    return {
+        name: min(max(_FAINT * peak, SENSES[name].speech[0]), SENSES[name].speech[1])
+        for name, peak in faintest.items()
+    }
+
+
+def _within(spans: list[Span], limits: Span) -> list[Span]:
+    return [inside for span in spans if (inside := span.widened(0, limits)).length > 0]
+
+
 def _with_gaps(heard: list[_Heard], span: Span, activity: Activity) -> list[_Heard]:
     """The speech between the words that were found is unknown, and has no candidates."""
     edges = [span.start, *(edge for each in heard for edge in each.span), span.end]
     gaps = [Span(*pair) for pair in zip(edges[::2], edges[1::2], strict=True)]
     least = min(activity.amount(each.span) for each in heard) / 2
-    spoken = [g for g in gaps if g.length > _BRIEF * activity.rate and activity.amount(g) > least]
+    spoken = [g for g in gaps if g.length > BRIEF * activity.rate and activity.amount(g) > least]
     return heard + [_Heard(gap, Match((), math.inf, 0), "poor fit") for gap in spoken]
 
 
@@ -177,7 +216,7 @@ def _stirs(activity: Activity, utterances: list[Span], any_length: bool) -> set[
         reach = utterance.widened(LONGEST_PAUSE * activity.rate, activity.span)
         beside = utterances[max(index - 2, 0) : index + 3]
         near = [each for each in beside if each.end > reach.start and each.start < reach.end]
-        brief = any_length or utterance.length <= _BRIEF * activity.rate
+        brief = any_length or utterance.length <= BRIEF * activity.rate
         if brief and utterance not in activity.main(near):
             stirs.add(utterance)
     return stirs

@@ -1,6 +1,6 @@
 """Reading a stretch of a recording as one word or, if it is long, as timed words between pauses."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -96,10 +96,31 @@ class WordReader:
         if not (shapes_fit and 0 <= candidates[0].score <= 1):
             raise ValueError("the model's parts do not fit together")
 
+    warm_up = try_out
+
     def open(
         self, options: LipOptions, streams: tuple[str, ...], path: Path, threads: int, stop: Event
     ) -> Encoded:
         return Encoded(options.signal(path, threads, stop), self.encoder)
+
+    def over(self, signals: Mapping[str, Signal]) -> Encoded:
+        return Encoded(signals["lips"], self.encoder)
+
+    @property
+    def pause(self) -> float:
+        return self.manner.pause / VIDEO_RATE
+
+    def runs(self, encoded: Encoded) -> list[Span]:
+        """Where the lips move, between pauses."""
+        whole = Span(0, len(encoded.signal))
+        return self.manner.utterances(activity.motion(encoded.signal, whole), whole)
+
+    def read_run(self, encoded: Encoded, run: Span, *, closed: bool) -> list[Word]:
+        """What `read` finds in one of the `runs` of a long recording."""
+        room = run.widened(self.manner.pause, Span(0, len(encoded.signal)))
+        return [
+            self._word(each, encoded.signal, closed) for each in self._each(encoded, [run], room)
+        ]
 
     def read(self, encoded: Encoded, span: Span, *, given: bool, closed: bool) -> list[Word]:
         """The words and unknown stretches in `span`, which is `given` if the user marked it."""

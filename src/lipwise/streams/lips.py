@@ -14,11 +14,11 @@ from lipwise.face.mouth import MouthCutter
 from lipwise.frames import CROP, VIDEO_RATE
 from lipwise.media.video import pictures
 from lipwise.streams import cache
-from lipwise.streams.signal import Form, Rows, Signal
+from lipwise.streams.signal import Form, Rows, Signal, StoredSignal
 
 FORM = Form(VIDEO_RATE, "u1", (CROP, CROP))
 BRIDGED = 0.5  # the weight of a crop that stands in for a briefly lost face
-_LONGEST_BRIDGE = VIDEO_RATE // 2  # ticks
+LONGEST_BRIDGE = VIDEO_RATE // 2  # ticks
 _METHOD = 1  # raise this when a change alters the crops, so that cached ones are not used
 
 
@@ -34,7 +34,7 @@ class LipOptions:
     def signal(self, path: Path, threads: int = 1, cancelled: Event | None = None) -> Signal:
         """The mouth crops of a video or a folder of pictures, from the cache if it has them."""
         entry, stop = cache.entry(path, f"lips {_METHOD} {self}"), cancelled or Event()
-        return Signal(path, FORM, entry, lambda: _rows(path, self, threads, stop), stop)
+        return StoredSignal(path, FORM, entry, lambda: _rows(path, self, threads, stop), stop)
 
 
 class GapFiller:
@@ -64,7 +64,7 @@ class GapFiller:
     def _gap(self, length: int, before: np.ndarray, after: np.ndarray) -> Iterator[Rows]:
         lost = self._lost_until > self._done or not self.seen
         for index in range(1, length + 1):
-            if length > _LONGEST_BRIDGE:
+            if length > LONGEST_BRIDGE:
                 yield before, 0.0 if lost else 1.0
             else:
                 share = index / (length + 1)

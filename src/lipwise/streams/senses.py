@@ -36,6 +36,7 @@ class Gauge(NamedTuple):
 
 @dataclass(frozen=True)
 class Sense:
+    name: str
     form: Form
     signal: Callable[[Path, LipOptions, int, Event | None], Signal]
     prepare: Callable[[np.ndarray], np.ndarray]  # a signal's frames to an encoder's input
@@ -71,6 +72,7 @@ def _voice_gauge(signal: Signal) -> Gauge:
 
 SENSES = {
     "lips": Sense(
+        "lips",
         lips.FORM,
         lambda path, options, threads, cancelled: options.signal(path, threads, cancelled),
         network_view,
@@ -86,6 +88,7 @@ SENSES = {
         nothing="still mouth",
     ),
     "voice": Sense(
+        "voice",
         voice.FORM,
         lambda path, options, threads, cancelled: voice.voice_signal(path, cancelled),
         _log_mel,

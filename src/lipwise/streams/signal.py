@@ -1,6 +1,8 @@
-"""A recording's mouth crops or sound, with its clock: kept on disk, read a stretch at a time."""
+"""A recording's mouth crops or sound, with its clock: read a stretch at a time."""
 
+import hashlib
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from itertools import accumulate
@@ -30,7 +32,72 @@ class Form(NamedTuple):
     shape: tuple[int, ...]
 
 
-class Signal:
+class Signal(ABC):
+    source: Path
+    rate: int  # frames a second
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def key(self) -> str:
+        """Equal for recordings with equal content and settings."""
+
+    @abstractmethod
+    def read(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        """Values (time, *shape) and weights (time,), of frames that exist."""
+
+    def chunks(self, span: Span) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The same as `read`, a few seconds at a time."""
+        for start in range(span.first, span.stop, _CHUNK):
+            yield self.read(start, min(start + _CHUNK, span.stop))
+
+    def span(self, start: float | None = None, end: float | None = None) -> Span:
+        """The frames between two times in seconds: at least one, and showing a face."""
+        seconds = len(self) / self.rate
+        start, end = start or 0.0, seconds if end is None else end
+        if start >= seconds or end > seconds + _OVERSHOOT:
+            raise MediaError(
+                f"{self.source}: the span {start:g}-{end:g} s runs past its end at {seconds:g} s; "
+                "correct start and end, which are in seconds"
+            )
+        if start < 0 or not start <= end:
+            raise MediaError(
+                f"{self.source}: the span {start:g}-{end:g} s runs backwards; correct start and end"
+            )
+        span = Span(round(start * self.rate, 6), min(round(end * self.rate, 6), len(self)))
+        if span.length < 1:
+            first = min(max((span.start + span.end - 1) / 2, 0), len(self) - 1)
+            span = Span(first, first + 1)
+        seen = accumulate(weights.sum() for _, weights in self.chunks(span))
+        if not any(frames >= min(span.length / 4, _LEAST_SEEN) for frames in seen):
+            raise MediaError(
+                f"{self.source}: no face is in view at {start:g}-{end:g} s, or only for a moment; "
+                "film the whole face, or correct start and end"
+            )
+        return span
+
+
+class HeldSignal(Signal):
+    """A few seconds of a camera or a microphone, in memory."""
+
+    def __init__(self, source: Path, form: Form, values: np.ndarray, weights: np.ndarray) -> None:
+        self.source, self.rate = source, form.rate
+        self._values, self._weights = values, weights
+
+    def __len__(self) -> int:
+        return len(self._weights)
+
+    @property
+    def key(self) -> str:
+        return hashlib.sha256(self._values.tobytes()).hexdigest()
+
+    def read(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        return self._values[start:stop], self._weights[start:stop]
+
+
+class StoredSignal(Signal):
     """Holds no frames and no open file, so a corpus or an hour of video costs no memory."""
 
     def __init__(
@@ -61,36 +128,9 @@ class Signal:
 
     @property
     def key(self) -> str:
-        """Equal for recordings with equal content and settings."""
         return self._file.name
 
-    def span(self, start: float | None = None, end: float | None = None) -> Span:
-        """The frames between two times in seconds: at least one, and showing a face."""
-        seconds = len(self) / self.rate
-        start, end = start or 0.0, seconds if end is None else end
-        if start >= seconds or end > seconds + _OVERSHOOT:
-            raise MediaError(
-                f"{self.source}: the span {start:g}-{end:g} s runs past its end at {seconds:g} s; "
-                "correct start and end, which are in seconds"
-            )
-        if start < 0 or not start <= end:
-            raise MediaError(
-                f"{self.source}: the span {start:g}-{end:g} s runs backwards; correct start and end"
-            )
-        span = Span(round(start * self.rate, 6), min(round(end * self.rate, 6), len(self)))
-        if span.length < 1:
-            first = min(max((span.start + span.end - 1) / 2, 0), len(self) - 1)
-            span = Span(first, first + 1)
-        seen = accumulate(weights.sum() for _, weights in self.chunks(span))
-        if not any(frames >= min(span.length / 4, _LEAST_SEEN) for frames in seen):
-            raise MediaError(
-                f"{self.source}: no face is in view at {start:g}-{end:g} s, or only for a moment; "
-                "film the whole face, or correct start and end"
-            )
-        return span
-
     def read(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
-        """Values (time, *shape) and weights (time,), of frames that exist."""
         if self._cancelled.is_set():
             raise CancelledError
         where = {"count": stop - start, "offset": start * self._row.itemsize}
@@ -100,11 +140,6 @@ class Signal:
             self._fill()
             rows = np.fromfile(self._file, self._row, **where)  # type: ignore[call-overload]
         return rows["value"], rows["weight"].copy()
-
-    def chunks(self, span: Span) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The same as `read`, a few seconds at a time."""
-        for start in range(span.first, span.stop, _CHUNK):
-            yield self.read(start, min(start + _CHUNK, span.stop))
 
     def _fill(self) -> None:
         with replacing(self._file, durable=False) as file:

@@ -46,16 +46,17 @@ class Activity:
         return self.senses[0].nothing
 
     def utterances(self, pause: float) -> list[Span]:
-        """The stretches between pauses of so many seconds, each without its faint ends."""
+        """The same as `runs`, each without its faint ends."""
+        return [self._trimmed(run) for run in self.runs(pause)]
+
+    def runs(self, pause: float) -> list[Span]:
+        """The stretches between pauses of so many seconds."""
         frames, longest = round(pause * self.rate), round(_LONGEST * self.rate)
         # Just beside a word, an echo or the noise of a room does not fill a pause.
         reach = round(_MASKING * self.rate)
-        nearby = sliding_window_view(np.pad(self.strength * self.edges, reach), 2 * reach + 1).max(
-            1
-        )
-        strength = self.strength * (self.strength >= nearby / 2)
-        found = activity.utterances(strength, self.span.first, 1, frames, longest)
-        return [self._trimmed(utterance) for utterance in found]
+        nearby = sliding_window_view(np.pad(self.strength * self.edges, reach), 2 * reach + 1)
+        strength = self.strength * (self.strength >= nearby.max(1) / 2)
+        return activity.utterances(strength, self.span.first, 1, frames, longest)
 
     def main(self, utterances: list[Span]) -> list[Span]:
         """Those that are not mere stirs beside the strongest: a breath, a click or a twitch."""
@@ -69,6 +70,12 @@ class Activity:
 
     def amount(self, span: Span) -> float:
         return float(self._inside(span).sum())
+
+    def short_of(self, word: Span, needed: Mapping[str, float]) -> str | None:
+        """What to call it if the stream that leads never has the strength `needed` of it."""
+        near = word.widened(round(_DIP * self.rate), self.span)
+        sense = self._leader(near)
+        return sense.nothing if self._inside(near).max() < needed[sense.name] else None
 
     def parted(self, word: Span) -> bool:
         """Whether next to nothing goes on just before it, and just after."""
@@ -140,16 +147,25 @@ class Front:
         cancelled: Event | None = None,
     ) -> "Track":
         """The track has those of `streams` that the recording has, and at least one."""
-        parts, absent = {}, {}
+        signals, absent = {}, {}
         for name in streams:
             try:
-                signal = SENSES[name].signal(path, options, threads, cancelled)
-                parts[name] = _Part(SENSES[name], signal, self.encoders[name], self.rate)
+                signals[name] = SENSES[name].signal(path, options, threads, cancelled)
             except AbsentStreamError as error:
                 absent[name] = error
-        if not parts:
+        if not signals:
             raise absent[streams[0]]
-        return Track(path, self, parts, absent)
+        return self.over(signals, absent)
+
+    def over(
+        self, signals: Mapping[str, Signal], absent: Mapping[str, MediaError] | None = None
+    ) -> "Track":
+        """The track of signals that start together."""
+        parts = {
+            name: _Part(SENSES[name], signal, self.encoders[name], self.rate)
+            for name, signal in signals.items()
+        }
+        return Track(next(iter(signals.values())).source, self, parts, absent or {})
 
 
 class Track:

@@ -10,7 +10,7 @@ import numpy as np
 from lipwise.frames import SAMPLE_RATE
 from lipwise.media.audio import samples
 from lipwise.streams import cache
-from lipwise.streams.signal import Form, Rows, Signal
+from lipwise.streams.signal import Form, Rows, Signal, StoredSignal
 
 RATE = 100  # frames a second
 HOP = SAMPLE_RATE // RATE
@@ -21,7 +21,7 @@ _METHOD = 1  # raise this when a change alters the samples, so that cached ones 
 def voice_signal(path: Path, cancelled: Event | None = None) -> Signal:
     """The sound of an audio or video file, from the cache if it has it."""
     entry, stop = cache.entry(path, f"voice {_METHOD}"), cancelled or Event()
-    return Signal(path, FORM, entry, lambda: _rows(path, stop), stop)
+    return StoredSignal(path, FORM, entry, lambda: _rows(path, stop), stop)
 
 
 def sample_signal(path: Path, rate: int) -> Signal:
@@ -31,7 +31,7 @@ def sample_signal(path: Path, rate: int) -> Signal:
     def rows() -> Iterator[Rows]:
         return ((chunk, np.ones(len(chunk))) for chunk in samples(path, rate))
 
-    return Signal(path, Form(rate, "<f4", ()), entry, rows, Event())
+    return StoredSignal(path, Form(rate, "<f4", ()), entry, rows, Event())
 
 
 def _rows(path: Path, cancelled: Event) -> Iterator[Rows]:
