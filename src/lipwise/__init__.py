@@ -20,6 +20,7 @@ __all__ = [
     "forget",
     "load",
     "models",
+    "serve",
     "teach",
     "train",
 ]
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from lipwise.jobs.train import train
     from lipwise.presets import models
     from lipwise.results import Reading, Word
+    from lipwise.web.server import serve
 else:
     _HOMES = {
         "Model": "jobs.model",
@@ -43,6 +45,7 @@ else:
         "teach": "jobs.teach",
         "load": "jobs.model",
         "models": "presets",
+        "serve": "web.server",
         "train": "jobs.train",
     }
 

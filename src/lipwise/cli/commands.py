@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -120,6 +121,19 @@ def teach(
             progress=progress,
         )
     teaching.taught(out.absolute(), model.description, as_json=json)
+
+
+@app.command()
+def serve(
+    port: Annotated[int, Option(metavar="N", help="0 takes any free one.")] = 8765,
+    browser: Annotated[bool, Option(help="Open the page.")] = True,
+    share: Annotated[
+        bool, Option("--share", help="Also serve paired tablets, over HTTPS on the next port.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Open the live page: teach phrases at the webcam, mouth them, and hear them spoken."""
+    lipwise.serve(port, browser=browser, share=share, ready=partial(output.serving, as_json=json))
 
 
 @app.command()

@@ -5,12 +5,13 @@ import re
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from lipwise.presets import Bundled, Preset
-from lipwise.results import Accuracy, Cropping, Evaluation, Extraction, Reading, Word
+from lipwise.results import Accuracy, Cropping, Evaluation, Extraction, Reading, Serving, Word
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _WORTH_SHOWING = 0.02  # the least probability of a runner-up
@@ -148,6 +149,22 @@ def _accuracy_json(accuracy: Accuracy) -> dict[str, float]:
 def _accuracy_cells(accuracy: Accuracy) -> list[str]:
     interval = f"{100 * accuracy.low:.1f}-{accuracy.high:.1%}"
     return [f"{accuracy.share:.1%}", str(accuracy.total), interval]
+
+
+def serving(found: Serving, *, as_json: bool) -> None:
+    if as_json:
+        say_json(asdict(found))
+        return
+    say(f"lipwise is at {found.url}; press Ctrl+C here to stop it.")
+    say(f"The phrase books are kept in {found.folder}")
+    if found.pairing:
+        import segno
+
+        say("To pair a tablet on this network, scan this code or the one on the page, under Books.")
+        with suppress(UnicodeError):
+            segno.make_qr(found.pairing[0]).terminal(compact=True)
+        for link in found.pairing:
+            say(link)
 
 
 def presets(found: Sequence[Preset | Bundled], *, as_json: bool) -> None:

@@ -1,0 +1,1 @@
+"""The live page, its phrase books, and the HTTP interface that they share."""
