@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import sys
 from pathlib import Path
 
 from harness import Bench
@@ -16,8 +17,11 @@ NAMES = (
     "taught_voice",
     "taught_speed",
     "kernels",
+    "live",
+    "idle",
 )
 ROOT = Path(__file__).resolve().parents[1]
+sys.path.append(str(ROOT / "tests"))  # for the server that the tests start
 
 
 def main():
