@@ -174,7 +174,7 @@ def test_books_undo_and_files(page, server, talker, clip, cli, tmp_path):
     expect(page.locator("#result-text")).to_have_text("water")
 
 
-def test_a_refused_camera_and_a_lost_server_say_what_to_do(page, server, talker, tmp_path):
+def test_a_refused_camera_a_lost_server_and_changes_made_elsewhere(page, server, talker, tmp_path):
     server.book(taught(talker))
     page.context.clear_permissions()
     page.context.grant_permissions([])
@@ -189,6 +189,11 @@ def test_a_refused_camera_and_a_lost_server_say_what_to_do(page, server, talker,
     server.kill()
     expect(page.get_by_role("alert").first).to_contain_text("“lipwise serve” is still running")
     page.evaluate("spoken.length = 0")
-    with Server(tmp_path, port=server.port):
+    with Server(tmp_path, port=server.port) as elsewhere:
         expect(page.locator("#offline")).to_be_hidden()
         page.wait_for_function("() => spoken.length")
+        elsewhere("DELETE", "books/1")
+        expect(page.locator("#toast")).to_contain_text("deleted")
+        elsewhere("POST", "books/1/restore")
+        elsewhere("PATCH", "phrases/1", json={"text": "I am thirsty"})
+        page.wait_for_function("() => spoken.at(-1)[0] === 'I am thirsty'")

@@ -52,7 +52,11 @@ class Session:
         self._messages += 1
         if self._messages % _REPORT_EVERY == 0:
             listener = self._listener
-            counts = {"pictures": self._pictures, "dropped": listener.dropped}
+            counts = {
+                "pictures": self._pictures,
+                "dropped": listener.dropped,
+                "changes": self._books.shelf.changes,
+            }
             events.append(
                 {"event": "view", **asdict(listener.view), "speaking": listener.speaking, **counts}
             )

@@ -26,6 +26,20 @@ export async function refresh(id = state.book?.id ?? Number(localStorage.getItem
   emit("books");
 }
 
+let changes; // the server's count of them, when the open book was last fetched
+
+// Keep up with other devices. A book that one deletes stays open here, since that may be undone.
+on("ready", () => (changes = null));
+on("view", async (view) => {
+  if (view.changes === changes) return;
+  changes = view.changes;
+  const turn = asked;
+  const book = await call("GET", `books/${state.book.id}`).catch(() => null);
+  if (!book || book.id !== state.book?.id || turn !== asked || view.changes !== changes) return;
+  state.book = book;
+  emit("books");
+});
+
 /** Nobody has to make a book before their first phrase. */
 export async function someBook() {
   if (!state.book) await refresh();

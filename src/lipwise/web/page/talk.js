@@ -1,7 +1,7 @@
 // Talk: showing and speaking what was mouthed, and learning from a correction.
 
 import { call } from "./api.js";
-import { $, button, element, fill, guarded, quoted, sleep, tell, words } from "./dom.js";
+import { $, button, dismiss, element, fill, guarded, quoted, sleep, tell, words } from "./dom.js";
 import { speak } from "./speech.js";
 import { live, start } from "./stage.js";
 import { on, phraseOf, refresh, state, taught } from "./state.js";
@@ -92,6 +92,7 @@ async function correct(phrase) {
 
 on("heard", guarded(async (utterance) => {
   if (state.tab !== "talk") return;
+  if ($("undo").hidden) dismiss(); // whatever went wrong is over
   if (!utterance.phrases.every(phraseOf)) await refresh(); // taught on another device
   last = { ...utterance, learnable: utterance.others.length + utterance.phrases.length > 0 };
   $("said").textContent = ""; // so that a screen reader says a repeated phrase again
