@@ -50,8 +50,8 @@ async function show() {
   $("book").replaceChildren(...state.books.map(({ id, name }) => element("option", { value: id }, name)));
   $("book").value = state.book?.id;
   $("book").hidden = !state.book;
-  if (state.tab !== "books") return;
   fill($("shelf"), state.books.map(card));
+  if (state.tab !== "books") return;
   const [gone, { tablet, links }] = await Promise.all([call("GET", "deleted"), call("GET", "pairing")]);
   fill($("deleted"), gone.map(deleted));
   $("bin").hidden = !gone.length;

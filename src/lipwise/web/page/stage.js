@@ -25,6 +25,7 @@ let pace = { time: 0, pictures: 0, slow: false };
 let awake;
 
 const use = () => state.book?.stream ?? "lips";
+export const capturing = () => Boolean(running);
 export const live = () => (running?.link?.ready ? running.link : null);
 
 /** Resolves to whether the camera is now running and connected. */
@@ -32,7 +33,7 @@ export async function start(deviceId) {
   wanted = true;
   const book = await someBook();
   if (running?.book !== book.id || deviceId) open(book, deviceId);
-  return live() ? true : running.started;
+  return (await running.started) && Boolean(live());
 }
 
 function open(book, deviceId) {

@@ -3,7 +3,7 @@
 import { call } from "./api.js";
 import { $, button, dismiss, element, fill, guarded, quoted, sleep, tell, words } from "./dom.js";
 import { speak } from "./speech.js";
-import { live, start } from "./stage.js";
+import { capturing, live, start } from "./stage.js";
 import { on, phraseOf, refresh, state, taught } from "./state.js";
 
 const REASONS = {
@@ -47,8 +47,9 @@ function show() {
   const kind = !last ? "waiting" : last.text ? "known" : "unknown";
   const verb = state.book?.stream === "voice" ? "Say" : "Mouth";
   const prompt = mode() === "hold" ? "Hold the button or the space bar meanwhile." : "Then keep still for a moment.";
+  const lacking = capturing() ? "Waiting for the connection." : "Start the camera to talk.";
   const [text, why] = {
-    waiting: live() ? [`${verb} a phrase`, prompt] : ["Not listening", "Start the camera to talk."],
+    waiting: live() ? [`${verb} a phrase`, prompt] : ["Not listening", lacking],
     known: [last?.text, ""],
     unknown: ["Unknown", REASONS[last?.reason] ?? "That matched no phrase, so nothing was spoken."],
   }[kind];
