@@ -263,6 +263,7 @@ def test_a_tablet_needs_the_token(server):
         assert "HttpOnly" in tablet.post("/api/pairing", headers=bearer).headers["set-cookie"]
         assert tablet.get("/api/books").json() == server("GET", "books")
         assert server("GET", "pairing/code.svg").count(b"<svg") == 1
+        assert tablet.get("/api/pairing/code.svg").status_code == 404
         with connect(live, ssl=trust, proxy=None, additional_headers=bearer) as socket:
             Camera(socket)
             server("DELETE", "pairing")

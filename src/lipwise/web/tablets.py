@@ -30,6 +30,8 @@ def links(request: Request) -> dict[str, Any]:
 
 @router.get("/code.svg")
 def code(request: Request) -> Response:
+    if request.scope["shared"]:
+        raise MissingError("only the computer shows the code; open Books there")
     drawing = BytesIO()
     segno.make_qr(_pairing(request).links[0]).save(drawing, "svg", light="white", omitsize=True)
     return Response(drawing.getvalue(), media_type="image/svg+xml")
