@@ -22,6 +22,8 @@ from websockets.sync.client import connect
 
 import lipwise
 from lipwise.demo import Take, film
+from lipwise.web.books import Books
+from lipwise.web.shelf import Shelf
 
 
 @pytest.fixture(scope="module")
@@ -123,6 +125,19 @@ def test_deleting_undoing_and_erasing(server, takes, clip):
     server("DELETE", "deleted")
     assert b"To be erased 4711" not in stored.read_bytes()
     assert server.http.post(f"books/{book}/restore").status_code == 404
+
+
+def test_undoing_keeps_to_the_limits(tmp_path, monkeypatch):
+    monkeypatch.setattr("lipwise.web.books.MAX_BOOKS", 1)
+    monkeypatch.setattr("lipwise.web.books.MAX_PHRASES", 1)
+    books = Books(Shelf(tmp_path))
+    books.shelf.delete("books", books.create("first", "lips"))
+    books.shelf.delete("phrases", books.add_phrase(books.create("second", "lips"), "yes"))
+    books.add_phrase(2, "no")
+    for table in ("books", "phrases"):
+        with pytest.raises(lipwise.LipwiseError, match=f"at most 1 {table}"):
+            books.restore(table, 1)
+    assert len(books.shelf.deleted()) == 2
 
 
 def test_a_replaced_recording_can_be_brought_back(server, tmp_path):

@@ -143,6 +143,12 @@ class Books:
                         f"UPDATE {part} SET phrase = ? WHERE phrase = ?", latest, number
                     )
                 self.shelf.rows("DELETE FROM phrases WHERE id = ? AND id != ?", number, latest)
+                _check_room(len(self.phrases(row["book"])) - 1, MAX_PHRASES, "phrases in a book")
+            if table in ("phrases", "takes"):
+                phrase = row if table == "phrases" else self.shelf.get("phrases", row["phrase"])
+                held = self.shelf.rows(f"SELECT t.id {_TAKES}", phrase["book"])
+                _check_room(len(held) - 1, MAX_EXAMPLES, "takes in a book")
+            _check_room(len(self.all()) - 1, MAX_BOOKS, "books")
 
     def _only_sound(self, number: int) -> int:
         self.shelf.rows(
