@@ -163,6 +163,14 @@ def test_advice(take, advice, taught, tmp_path):
     assert listener.view.advice == advice
 
 
+def test_a_turned_face_is_not_taken_for_a_far_one(taught, tmp_path, monkeypatch):
+    monkeypatch.setattr("lipwise.face.advice._TURNED", 15)  # a flat drawing turns only so far
+    film([], tmp_path / "a.mp4", Take(scale=0.65))
+    columns = np.r_[0:160, np.minimum(160 + 4 * np.arange(160), 319)]  # one cheek is narrowed
+    heard(listener := taught.listen(), [each[:, columns] for each in pictures(tmp_path / "a.mp4")])
+    assert listener.view.advice == "turned away"
+
+
 def leaning_in(speaker, carer, reach):
     """A larger head comes from the right, so far towards the speaker's, and leaves again."""
     carer = resized([frame[40:270, 90:270] for frame in carer], 1.3)

@@ -6,7 +6,7 @@ from lipwise.results import View
 
 _DARK = 45  # the mean grey of the face, out of 255
 _SMALL = 0.6  # picture pixels for each pixel of a crop: eyes that are 32 pixels apart
-_TURNED = 30  # degrees
+_TURNED = 30  # degrees as the mesh has it, which is about 40 in truth
 
 
 def view_of(picture: Picture, tracker: Tracker) -> View:
@@ -17,8 +17,8 @@ def view_of(picture: Picture, tracker: Tracker) -> View:
     anchor, step, to_mouth = face.pose
     faults = {
         "too dark": picture.grey(anchor + to_mouth / 2, step * 10, 8).mean() < _DARK,
+        "turned away": face.turn > _TURNED,  # which also makes the face seem smaller
         "too far": abs(step) < _SMALL,
-        "turned away": face.turn > _TURNED,
     }
     side = abs(face.region.side) * 0.75
     corner = face.region.centre - side * (1 + 1j) / 2
