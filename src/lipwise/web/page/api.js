@@ -3,7 +3,7 @@
 import { $ } from "./dom.js";
 
 const MAX_UPLOAD_BYTES = 2 ** 31;
-const LOST =
+export const LOST =
   "The connection to lipwise is lost. Check that “lipwise serve” is still running on the " +
   "computer, and that this device is on its network. Everything taught is saved, and this page " +
   "reconnects by itself.";

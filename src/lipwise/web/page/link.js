@@ -1,6 +1,6 @@
 // The WebSocket to a book's live reader. It reconnects, and never lets pictures pile up.
 
-import { banner, call, sentence } from "./api.js";
+import { LOST, banner, call, sentence } from "./api.js";
 import { emit } from "./state.js";
 
 const IN_FLIGHT = 12; // pictures sent that the server has not yet counted
@@ -25,20 +25,28 @@ export class Link {
   }
 
   wantsPicture() {
-    if (this.ready && this.owed && performance.now() - this.owed > SILENCE) this.#lost();
-    return this.ready && this.sent - this.counted < IN_FLIGHT;
+    return this.#alive() && this.sent - this.counted < IN_FLIGHT;
   }
 
   /** A picture has the rate 0. */
   send(time, rate, content) {
-    if (!this.ready || this.socket.bufferedAmount > MOST_BUFFERED) return;
+    if (!this.#alive() || this.socket.bufferedAmount > MOST_BUFFERED) return;
     const message = new Uint8Array(12 + content.byteLength);
     const header = new DataView(message.buffer);
     header.setFloat64(0, time, true);
     header.setUint32(8, rate, true);
     message.set(new Uint8Array(content.buffer), 12);
     this.socket.send(message);
-    if (!rate && ++this.sent - this.counted >= IN_FLIGHT) this.owed = performance.now();
+    if (rate || ++this.sent - this.counted >= IN_FLIGHT) this.owed ||= performance.now();
+  }
+
+  /** A network that is gone closes nothing, and leaves requests hanging for minutes. */
+  #alive() {
+    if (this.ready && this.owed && performance.now() - this.owed > SILENCE) {
+      banner(LOST);
+      this.#lost();
+    }
+    return this.ready;
   }
 
   #open() {
