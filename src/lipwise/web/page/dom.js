@@ -40,8 +40,8 @@ export const guarded = (action) => async (event) => {
 
 let hiding;
 
-/** A message that can be undone, or that reports a failure, stays until it is closed. */
-export function tell(parts, { undo, failed = false } = {}) {
+/** A message that `stays` does so until it is closed. */
+export function tell(parts, { undo, failed = false, stays = undo || failed } = {}) {
   clearTimeout(hiding);
   $("toast").hidden = false;
   $("toast").classList.toggle("failed", failed);
@@ -51,7 +51,7 @@ export function tell(parts, { undo, failed = false } = {}) {
     dismiss();
     await undo();
   });
-  if (!undo && !failed) hiding = setTimeout(dismiss, 6000);
+  if (!stays) hiding = setTimeout(dismiss, 6000);
 }
 
 export function dismiss() {

@@ -105,7 +105,8 @@ on("heard", guarded(async (utterance) => {
 
 on("corrected", guarded(async ({ take, phrase }) => {
   const undo = () => call("DELETE", `takes/${take}`).then(() => refresh());
-  tell(["Learnt that as ", quoted(phraseOf(phrase).text), "."], { undo });
+  // On a phone it covers the button that is held to talk.
+  tell(["Learnt that as ", quoted(phraseOf(phrase).text), "."], { undo, stays: false });
   await refresh();
 }));
 on("error", ({ error }) => state.tab === "talk" && tell([error], { failed: true }));
