@@ -190,12 +190,12 @@ def test_takes_corrections_and_hands_free(server, mouthed):
         camera, ids = Camera(socket), {}
         for text in ("water", "help me", "not water", "later"):
             ids[text] = server("POST", f"books/{book}/phrases", json={"text": text})["id"]
+        camera.do("take", phrase=ids["later"])
+        (event,) = camera.show(mouthed([])[:1] * 160)
+        assert "nothing was said" in event["error"]
         for text in ("water", "help me"):
             camera.do("take", phrase=ids[text])
             assert [event["event"] for event in camera.show(mouthed(text))] == ["took"]
-        camera.do("take", phrase=ids["later"])
-        (event,) = camera.show(mouthed([]) * 6)
-        assert "nothing was said" in event["error"]
 
         camera.do("listen")
         known, unknown = camera.show(mouthed(["water", "see you soon"]))
