@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
+from lipwise.nets.blocks import Block, Site, star_v
 from lipwise.nets.layers import normed, time_conv
-from lipwise.nets.temporal import StarBlock
 from lipwise.presets import Architecture
 from lipwise.results import OnProgress
 from lipwise.training import loop
@@ -50,7 +50,9 @@ class FrameNetwork(nn.Module):
         spec = Architecture("", "", "", plan.width, (), dropout=plan.dropout, kernel=3, expansion=2)
         self.front, self.kept = front, plan.kept_blocks
         self.reach = 2 * sum(plan.dilations[: self.kept])  # frames, in the blocks that are kept
-        self.blocks = nn.ModuleList(StarBlock(spec, dilation) for dilation in plan.dilations)
+        self.blocks = nn.ModuleList(
+            Block(Site(spec, plan.width, dilation), star_v) for dilation in plan.dilations
+        )
         self.embed = normed(time_conv(plan.width, _EMBEDDING, bias=False))
         self.states = nn.Parameter(torch.randn(STATES, _EMBEDDING) / _EMBEDDING**0.5)
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool1d, avg_pool2d, normalize
 
-from lipwise.nets.layers import normed, space_conv
+from lipwise.nets.layers import RELU, normed, space_conv
 from lipwise.sound.spectrum import cosine_basis
 from recipes.fitting import Plan
 
@@ -37,9 +37,9 @@ class LipFront(nn.Module):
         self.mean_reach = MEAN_REACH * plan.anonymous
         self.down, self.across = blurring(HEIGHT, 3), blurring(BREADTH, 3).T.contiguous()
         self.convolutions = nn.Sequential(
-            normed(space_conv(3, 16, 5, 2), nn.ReLU),
-            normed(space_conv(16, 32, 3, 2), nn.ReLU),
-            normed(space_conv(32, 48, 3, 2), nn.ReLU),
+            normed(space_conv(3, 16, 5, 2), RELU),
+            normed(space_conv(16, 32, 3, 2), RELU),
+            normed(space_conv(32, 48, 3, 2), RELU),
         )
         self.gather = nn.Sequential(
             nn.Dropout(plan.dropout),

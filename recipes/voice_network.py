@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool1d, max_pool1d, normalize
 
-from lipwise.nets.layers import normed, space_conv
+from lipwise.nets.layers import RELU, normed, space_conv
 from lipwise.sound.spectrum import cosine_basis, lifter
 from lipwise.streams.senses import LOG_MEL
 from recipes.encoder import slope
@@ -34,7 +34,7 @@ class VoiceFront(nn.Module):
         super().__init__()
         narrowing = nn.Conv2d(12, 24, 3, (1, 2), 1, bias=False)
         self.convolutions = nn.Sequential(
-            normed(space_conv(1, 12, 5, STRIDE), nn.ReLU), normed(narrowing, nn.ReLU)
+            normed(space_conv(1, 12, 5, STRIDE), RELU), normed(narrowing, RELU)
         )
         self.gather = nn.Sequential(
             nn.Linear(24 * BANDS // 4, plan.width, bias=False), nn.BatchNorm1d(plan.width)

@@ -15,9 +15,11 @@ __all__ = [
     "Model",
     "Reading",
     "Word",
+    "compare",
     "crop",
     "features",
     "forget",
+    "import_checkpoint",
     "load",
     "models",
     "serve",
@@ -26,6 +28,8 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from lipwise.jobs.adopt import import_checkpoint
+    from lipwise.jobs.compare import compare
     from lipwise.jobs.crop import crop
     from lipwise.jobs.features import features
     from lipwise.jobs.model import Model, load
@@ -39,6 +43,8 @@ else:
         "Model": "jobs.model",
         "Reading": "results",
         "Word": "results",
+        "compare": "jobs.compare",
+        "import_checkpoint": "jobs.adopt",
         "crop": "jobs.crop",
         "features": "jobs.features",
         "forget": "jobs.teach",

@@ -10,6 +10,8 @@ VIDEO_RATE = 25  # mouth crops a second
 SAMPLE_RATE = 16_000  # of the voice
 CROP = 96  # pixels on each side of a mouth crop
 VIEW = 88  # pixels on each side of the part of a crop that a network sees
+TICK = SAMPLE_RATE // VIDEO_RATE  # samples to a crop
+CLIP = 29  # frames in a clip of LRW, for which sizes and times are stated
 
 
 @dataclass(frozen=True)

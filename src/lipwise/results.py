@@ -120,6 +120,31 @@ class Extraction:
 
 
 @dataclass(frozen=True)
+class Comparison:
+    """One network. Sizes are for 500 classes, and times for one clip of 29 frames."""
+
+    name: str
+    parameters: int
+    macs: int
+    float32_ms: float  # in lipwise, on the CPU
+    int8_ms: float
+    eager_ms: float  # in PyTorch, on the CPU
+    gpu_ms: float | None = None  # and on the GPU, if there is one
+    runs: int = 0  # that were trained; without any, the rest is None
+    accuracy: float | None = None  # their mean
+    low: float | None = None  # its 95% interval
+    high: float | None = None
+    precision: str | None = None  # that most of them kept
+    megabytes: float | None = None  # of such a file, without the weights for fine-tuning
+
+    @property
+    def milliseconds(self) -> float:
+        """At the precision that was kept, or else at the faster."""
+        times = {"float32": self.float32_ms, "int8": self.int8_ms}
+        return times[self.precision] if self.precision else min(times.values())
+
+
+@dataclass(frozen=True)
 class Serving:
     """Where `serve` can be reached."""
 

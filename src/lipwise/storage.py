@@ -1,8 +1,10 @@
 """Writing files so that a failure, or a kill, never leaves half of one."""
 
+import csv
+import io
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -43,6 +45,22 @@ def replacing(path: Path, *, durable: bool = True, mode: int = 0o666) -> Iterato
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def write_table(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
+    """CSV in which text stays text: an apostrophe leads what a spreadsheet would take for a sum."""
+
+    def cell(value: object) -> object:
+        if isinstance(value, float):
+            return f"{value:.6g}"
+        return (
+            f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
+        )
+
+    text = io.StringIO()
+    csv.writer(text).writerows([list(rows[0]), *(map(cell, row.values()) for row in rows)])
+    with replacing(path, durable=False) as file:
+        file.write(text.getvalue().encode(errors="replace"))
 
 
 def check_writable(path: Path) -> None:

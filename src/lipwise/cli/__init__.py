@@ -9,7 +9,7 @@ from lipwise.errors import LipwiseError, UsageError
 
 
 def main() -> None:
-    if sys.argv[1:2] != ["train"]:
+    if sys.argv[1:2] not in (["train"], ["compare"]):
         # Our own threads fill the cores; NumPy's would only spin beside them.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

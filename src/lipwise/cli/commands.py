@@ -1,7 +1,5 @@
 """The commands and their options."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -11,10 +9,11 @@ import typer
 from typer import Argument, Option
 
 import lipwise
-from lipwise.cli import output, teaching
+from lipwise.cli import output, research, teaching
 from lipwise.cli.options import (
     Clips,
     Closed,
+    Cluster,
     Cropped,
     Face,
     Json,
@@ -40,10 +39,6 @@ app = typer.Typer(
 )
 
 
-class Task(StrEnum):
-    WORDS = "words"
-
-
 class Label(StrEnum):
     TEXT = "text"
     SPEAKER = "speaker"
@@ -62,15 +57,6 @@ def _common(
     ] = False,
 ) -> None:
     pass
-
-
-@contextmanager
-def _resumable() -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        output.complain("interrupted; run the same command again to resume")
-        raise
 
 
 @app.command()
@@ -158,56 +144,7 @@ def show(model: ModelArgument, json: Json = False) -> None:
     teaching.shown(model.absolute(), lipwise.load(model).description, as_json=json)
 
 
-@app.command()
-def train(
-    data: Labelled,
-    out: OutModel,
-    task: Annotated[Task, Option(help="What to learn.")] = Task.WORDS,
-    arch: Annotated[
-        str | None, Option(metavar="NAME", help="One of `lipwise models`; by default, lean.")
-    ] = None,
-    val: Annotated[
-        Path | None, Option(metavar="DATA", help="Validation data; by default, a tenth of DATA.")
-    ] = None,
-    minutes: Annotated[
-        float | None, Option(metavar="N", help="The most that the whole run may take.")
-    ] = None,
-    epochs: Annotated[
-        int | None, Option(metavar="N", help="Passes over the data; by default, the recipe's.")
-    ] = None,
-    init: Annotated[
-        Path | None, Option(metavar="MODEL", help="Fine-tune this model to the words of DATA.")
-    ] = None,
-    seed: Annotated[int, Option(metavar="N", help="Fixes every random choice.")] = 1,
-    strip: Annotated[
-        bool, Option("--strip", help="Leave out the weights that --init needs: a smaller file.")
-    ] = False,
-    licence: Annotated[
-        str | None, Option(metavar="TEXT", help="Terms of use to record in the model.")
-    ] = None,
-    use: UseLips = LipsOnly.LIPS,
-    face: Face = 1,
-    cropped: Cropped = False,
-    json: Json = False,
-) -> None:
-    """Train a network on labelled clips. Run it again to resume."""
-    with _resumable(), Display() as progress:
-        model = lipwise.train(
-            data,
-            out,
-            val=val,
-            arch=arch,
-            init=init,
-            minutes=minutes,
-            epochs=epochs,
-            seed=seed,
-            face=face,
-            cropped=cropped,
-            strip=strip,
-            licence=licence,
-            progress=progress,
-        )
-    output.trained(out.absolute(), model.description, as_json=json)
+app.command()(research.train)
 
 
 @app.command()
@@ -263,6 +200,7 @@ def evaluate(
 def crop(
     data: Clips,
     out: OutFolder,
+    cluster: Cluster = None,
     use: UseLips = LipsOnly.LIPS,
     face: Face = 1,
     cropped: Cropped = False,
@@ -270,7 +208,9 @@ def crop(
 ) -> None:
     """Write the mouth crops that a network sees, and a picture of them."""
     with Display() as progress:
-        croppings = lipwise.crop(data, out, face=face, cropped=cropped, progress=progress)
+        croppings = lipwise.crop(
+            data, out, face=face, cropped=cropped, cluster=cluster, progress=progress
+        )
     for cropping in croppings:
         output.cropping(cropping, as_json=json)
     raise typer.Exit(int(any(cropping.error for cropping in croppings)))
@@ -321,7 +261,6 @@ def features(
     raise typer.Exit(int(any(extraction.error for extraction in extractions)))
 
 
-@app.command()
-def models(json: Json = False) -> None:
-    """List the architectures, sized for 500 words and 29 frames, and the bundled models."""
-    output.presets(lipwise.models(), as_json=json)
+app.command()(research.compare)
+app.command("import")(research.import_checkpoint)
+app.command()(research.models)

@@ -31,5 +31,8 @@ UseOfModel = Annotated[Stream | None, Option(help="By default, the model's own s
 UseLips = Annotated[LipsOnly, Option(help="The stream to use.")]
 Face = Annotated[int, Option(metavar="N", help="1 follows the largest face, 2 the next largest.")]
 Cropped = Annotated[bool, Option("--cropped", help="The video already shows only a mouth.")]
+Cluster = Annotated[
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler whose workers find the mouths.")
+]
 Closed = Annotated[bool, Option("--closed", help='Always pick a known word, never "unknown".')]
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]

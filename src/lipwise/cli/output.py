@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from lipwise.presets import Bundled, Preset
+from lipwise.presets import Listed
 from lipwise.results import Accuracy, Cropping, Evaluation, Extraction, Reading, Serving, Word
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
@@ -88,16 +88,16 @@ def trained(path: Path, description: dict[str, Any], *, as_json: bool) -> None:
     if as_json:
         say_json({"path": path, **description})
         return
-    training, validation = description["training"], description["validation"]
     precision = description["precision"]
     say(
         f"Wrote {short(path)}: {len(description['labels'])} words, {description['arch']}, "
         f"{precision}, {path.stat().st_size / 1e6:.1f} MB."
     )
-    say(
-        f"{training['epochs']:g} epochs of {training['examples']} examples; "
-        f"{validation['accuracy'][precision]:.1%} right on {validation['examples']} held out."
-    )
+    if validation := description.get("validation"):
+        training = description.get("training")
+        learnt = training and f"{training['epochs']:g} epochs of {training['examples']} examples; "
+        right = validation["accuracy"][precision]
+        say(f"{learnt or ''}{right:.1%} right on {validation['examples']} held out.")
 
 
 def evaluation(result: Evaluation, picture: Path | None, *, as_json: bool) -> None:
@@ -167,7 +167,7 @@ def serving(found: Serving, *, as_json: bool) -> None:
             say(link)
 
 
-def presets(found: Sequence[Preset | Bundled], *, as_json: bool) -> None:
+def presets(found: Sequence[Listed], *, as_json: bool) -> None:
     if as_json:
         for preset in found:
             say_json({k: getattr(preset, k) for k in ("name", "parameters", "macs", "summary")})

@@ -7,11 +7,13 @@ from os import PathLike
 from pathlib import Path
 
 from lipwise.corpora.folders import read_folder
+from lipwise.corpora.grid import read_grid
+from lipwise.corpora.lrw import read_lrw
 from lipwise.corpora.manifest import read_manifest
 from lipwise.corpora.record import Record
 from lipwise.errors import DataError, LipwiseError, MediaError
 
-__all__ = ["Data", "Record", "labelled_by", "records", "require_labels"]
+__all__ = ["Data", "Record", "labelled_by", "records", "require_labels", "split_of"]
 
 Source = str | PathLike[str] | Record
 Data = Source | Iterable[Source]
@@ -20,11 +22,14 @@ _MANIFEST_SUFFIXES = {".csv", ".tsv", ".txt"}
 _WORKBOOK_SUFFIXES = {".numbers", ".ods", ".xls", ".xlsx"}
 
 
-def records(data: Data, *, keep_going: bool = False, every_label: bool = False) -> list[Record]:
+def records(
+    data: Data, *, keep_going: bool = False, every_label: bool = False, words: bool = False
+) -> list[Record]:
     """The clips that DATA names, in order: media files, folders, manifests or ready records.
 
     With `keep_going`, a folder or manifest that cannot be listed becomes one faulty record. With
-    `every_label`, a word's subfolder that holds no clips is an error.
+    `every_label`, a word's subfolder that holds no clips is an error. With `words`, a corpus that
+    times its words gives each of them, not its whole clips.
     """
     found = []
     for source in [data] if isinstance(data, str | PathLike | Record) else data:
@@ -32,13 +37,18 @@ def records(data: Data, *, keep_going: bool = False, every_label: bool = False) 
             found += (
                 [source]
                 if isinstance(source, Record)
-                else _read(Record(Path(source)).path, every_label)
+                else _read(Record(Path(source)).path, every_label, words)
             )
         except LipwiseError as error:
             if not keep_going or isinstance(source, Record):
                 raise
             found.append(Record(Path(source), fault=str(error)))
     return found
+
+
+def split_of(found: list[Record], split: str) -> list[Record]:
+    """Of a corpus that has its own splits, only that one."""
+    return [record for record in found if record.split in (None, split)]
 
 
 def require_labels(found: list[Record]) -> list[Record]:
@@ -75,9 +85,9 @@ def labelled_by(found: list[Record], label: str) -> list[Record]:
     return require_labels(found)
 
 
-def _read(path: Path, every_label: bool) -> list[Record]:
+def _read(path: Path, every_label: bool, words: bool) -> list[Record]:
     if os.path.isdir(path):
-        return read_folder(path, every_label)
+        return read_lrw(path) or (words and read_grid(path)) or read_folder(path, every_label)
     if path.suffix.lower() in _WORKBOOK_SUFFIXES:
         raise DataError(f"{path}: is a workbook; save the manifest as CSV UTF-8")
     if path.suffix.lower() in _MANIFEST_SUFFIXES:

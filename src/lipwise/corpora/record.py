@@ -27,6 +27,7 @@ class Record:
     speaker: str | None = None
     row: str | None = None  # "manifest, line N", if it came from one
     fault: str | None = None  # why the row cannot be used, with the way out
+    split: str | None = None  # "train", "val" or "test", in a corpus that has its own
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "path", Path(os.path.abspath(self.path)))

@@ -4,11 +4,12 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 from lipwise import modelfile
 from lipwise.corpora import Record
-from lipwise.errors import MediaError, UsageError
+from lipwise.errors import LipwiseError, MediaError, UsageError
 from lipwise.media.container import has_picture
 from lipwise.storage import check_writable
 
@@ -22,6 +23,13 @@ def default_use(found: Sequence[Record]) -> str:
         with suppress(MediaError):
             votes += [has_picture(path)] if os.path.isdir(path) or os.path.isfile(path) else []
     return "lips" if 2 * sum(votes) >= len(votes) else "voice"
+
+
+def require_pytorch() -> None:
+    if not (find_spec("torch") and find_spec("onnx")):
+        raise LipwiseError(
+            'training a network needs PyTorch; in the lipwise folder, run: pip install ".[train]"'
+        )
 
 
 def check_model_target(out: Path) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from lipwise.corpora import Data, Record, records
 from lipwise.frames import CROP, Span
 from lipwise.jobs.choices import output_names
+from lipwise.jobs.cluster import prepare_on
 from lipwise.jobs.recordings import each_record
 from lipwise.media.write import write_video
 from lipwise.reports.sheet import MOST_CROPS, write_sheet
@@ -28,17 +29,24 @@ def crop(
     *,
     face: int = 1,
     cropped: bool = False,
+    cluster: str | None = None,
     progress: OnProgress = ignore,
 ) -> list[Cropping]:
-    """Write each clip's crops as an array, a video and a contact sheet, in DATA's own tree."""
+    """Write each clip's crops as an array, a video and a contact sheet, in DATA's own tree.
+
+    `cluster` is the address of a Dask scheduler whose workers find the mouths.
+    """
     found = records(data, keep_going=True)
     names = output_names(found, Path(out).absolute())
+    options = LipOptions(face, cropped)
+    if cluster:
+        prepare_on(cluster, found, ("lips",), options, progress)
 
     def handler(signal: Signal) -> Callable[[Record, Span], Cropping]:
         return lambda record, span: _write(signal, span, names[record])
 
     results = []
-    outcomes = each_record(found, LipOptions(face, cropped).signal, handler)
+    outcomes = each_record(found, options.signal, handler)
     for record, outcome in zip(found, outcomes, strict=True):
         results.append(
             outcome if isinstance(outcome, Cropping) else Cropping(record.path, error=str(outcome))

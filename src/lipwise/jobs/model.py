@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lipwise import modelfile
-from lipwise.corpora import Data, Record, labelled_by, records
+from lipwise.corpora import Data, Record, labelled_by, records, split_of
 from lipwise.errors import DataError, MediaError, ModelError, UsageError
 from lipwise.frames import Span
 from lipwise.jobs.choices import check_model_target
@@ -155,7 +155,8 @@ class Model:
         progress: OnProgress = ignore,
     ) -> Evaluation:
         """Score the answers for labelled DATA, in any letter case. `picture` is a PNG to write."""
-        found = labelled_by(records(data), self.description.get("label", "text"))
+        label = self.description.get("label", "text")
+        found = labelled_by(_tested(data, label), label)
         if picture:
             if Path(picture).suffix.lower() != ".png":
                 raise UsageError(f"{picture}: the confusion picture is a PNG; end its name in .png")
@@ -191,9 +192,15 @@ class Model:
         if not set(wanted) <= set(USES[self.stream]):
             raise UsageError(
                 f"{self.path or 'the model'}: reads {self.stream}, not {use}; leave out --use, "
-                f"or teach a model with --use {use}"
+                f"or make a model with --use {use}"
             )
         return wanted
+
+
+def _tested(data: Data, label: str) -> list[Record]:
+    if found := split_of(records(data, words=label == "text"), "test"):
+        return found
+    raise DataError(f"{data}: has no test split; list the clips to measure in a manifest")
 
 
 def _is_known(description: dict[str, Any]) -> bool:

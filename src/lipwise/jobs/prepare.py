@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import CancelledError
+from functools import partial
 from pathlib import Path
 from threading import Event, Timer
 
@@ -13,9 +14,10 @@ from lipwise.frames import Span
 from lipwise.jobs.recordings import each_record
 from lipwise.recognizers.examples import Example, hold_out
 from lipwise.results import OnProgress, Progress, notify
-from lipwise.streams import activity
+from lipwise.streams import cache
 from lipwise.streams.lips import LipOptions
-from lipwise.streams.signal import Signal
+from lipwise.streams.reel import Reel
+from lipwise.streams.senses import SENSES
 
 MAX_EXAMPLE_SECONDS = 30
 
@@ -23,7 +25,12 @@ _VALIDATION_SHARE = 0.1
 
 
 def prepare(
-    wanted: list[Record], held: list[Record], options: LipOptions, until: float, report: OnProgress
+    wanted: list[Record],
+    held: list[Record],
+    streams: tuple[str, ...],
+    options: LipOptions,
+    until: float,
+    report: OnProgress,
 ) -> tuple[list[Example], list[Example]]:
     """Crop the training and validation records, or as many as there is time for."""
     queue = sorted(
@@ -32,15 +39,15 @@ def prepare(
         for turn, record in zip(_turns(found), found, strict=True)
     )
     kept: tuple[list[Example], list[Example]] = ([], [])
+    stage = "Finding mouths" if "lips" in streams else "Decoding"
     out_of_time, done = Event(), 0
     timer = Timer(min(until - time.monotonic(), 1e9), out_of_time.set)
     timer.start()
     try:
-        outcomes = each_record(
-            [record for *_, record in queue], options.signal, _examples, out_of_time
-        )
+        opener = partial(Reel.open, options, streams)
+        outcomes = each_record([record for *_, record in queue], opener, _examples, out_of_time)
         for done, ((_, side, _), outcome) in enumerate(zip(queue, outcomes, strict=True), 1):
-            report(Progress("Finding mouths", done / len(queue)))
+            report(Progress(stage, done / len(queue)))
             if isinstance(outcome, MediaError):
                 notify(report, f"Skipped {outcome}")
             else:
@@ -58,7 +65,19 @@ def prepare(
     finally:
         timer.cancel()
     out_of_time.clear()  # a signal that is deleted from the cache must be free to crop again
+    _mind_the_cache([*kept[0], *kept[1]], report)
     return kept
+
+
+def _mind_the_cache(examples: list[Example], report: OnProgress) -> None:
+    signals = (each for reel in {e.reel for e in examples} for each in reel.signals.items())
+    size = sum(len(signal) * SENSES[name].form.row.itemsize for name, signal in signals)
+    if size > cache.limit():
+        notify(
+            report,
+            "The cache will not keep all this data for the next run; "
+            f"set LIPWISE_CACHE_GB to {size / 1e9 + 1:.0f} or more",
+        )
 
 
 def _turns(found: list[Record]) -> list[tuple[float, int]]:
@@ -73,15 +92,15 @@ def _turns(found: list[Record]) -> list[tuple[float, int]]:
     return [(first[record.path], index) for index, record in enumerate(found)]
 
 
-def _examples(signal: Signal) -> Callable[[Record, Span], Example]:
+def _examples(reel: Reel) -> Callable[[Record, Span], Example]:
     def example(record: Record, span: Span) -> Example:
-        if span.length > MAX_EXAMPLE_SECONDS * signal.rate:
+        if span.length > MAX_EXAMPLE_SECONDS * reel.rate:
             raise MediaError(
                 f"{record.path}: lasts over {MAX_EXAMPLE_SECONDS} s, too long for one word; "
                 "mark each word's start and end in a manifest"
             )
-        marked = span.length < len(signal) - 1
-        return Example(signal, span, record.text or "", marked, activity.motion(signal, span))
+        marked = span.length < len(reel) - 1
+        return Example(reel, span, record.text or "", marked, reel.motion(span))
 
     return example
 

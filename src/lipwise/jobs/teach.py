@@ -11,7 +11,7 @@ from statistics import fmean
 from typing import Any
 
 from lipwise import __version__, modelfile
-from lipwise.corpora import Data, Record, labelled_by, records
+from lipwise.corpora import Data, Record, labelled_by, records, split_of
 from lipwise.corpora.record import spelt
 from lipwise.errors import DataError, MediaError, ModelError, UsageError
 from lipwise.frames import Span
@@ -113,7 +113,7 @@ def forget(
 
 def _records(data: Data, add: bool) -> list[Record]:
     """What is added may be the folder of a single word."""
-    found = records(data, every_label=True)
+    found = split_of(records(data, every_label=True, words=True), "train")
     if (
         add
         and isinstance(data, str | PathLike)

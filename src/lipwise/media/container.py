@@ -10,6 +10,7 @@ from av.container import InputContainer
 from av.format import Flags
 
 from lipwise.errors import MediaError
+from lipwise.media.arrays import holds_crops, is_array
 
 MAX_PIXELS = 8192 * 8192
 MAX_SECONDS = 6 * 3600
@@ -86,6 +87,8 @@ def has_picture(path: Path) -> bool:
     """Whether a recording is a video, or a folder of pictures."""
     if path.is_dir():
         return True
+    if is_array(path):
+        return holds_crops(path)
     with open_media(path) as container:
         return picture_stream(container) is not None
 

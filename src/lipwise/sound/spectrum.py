@@ -18,6 +18,15 @@ def _mel(hertz: np.ndarray | float) -> np.ndarray:
     return 1127 * np.log1p(np.asarray(hertz) / 700)
 
 
+def mel_triangles(
+    hertz: np.ndarray, low: float, high: float, bands: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weight of each frequency in each band, and the bands' centres in Hz."""
+    edges = np.linspace(_mel(low), _mel(high), bands + 2)
+    away = np.abs(_mel(hertz)[:, None] - edges[1:-1]) / (edges[1] - edges[0])
+    return np.maximum(1 - away, 0), 700 * np.expm1(edges[1:-1] / 1127)
+
+
 def windows(samples: np.ndarray, size: int, hop: int) -> np.ndarray:
     """A view of the whole windows in contiguous samples."""
     shape = ((len(samples) - size) // hop + 1, size)
@@ -43,10 +52,9 @@ class Spectrum:
         padded, self._kept = 1 << (self.size - 1).bit_length(), threading.local()
         self._taper = np.zeros(padded, np.float32)  # Povey's, and it undoes the transform's factor
         self._taper[: self.size] = FULL_SCALE * padded * np.hanning(self.size) ** 0.85
-        edges = np.linspace(_mel(analysis.low), _mel(rate / 2), analysis.bands + 2)
-        self.centres = 700 * np.expm1(edges[1:-1] / 1127)  # Hz
-        away = _mel(np.fft.rfftfreq(padded, 1 / rate))[:, None] - edges[1:-1]
-        triangles = np.maximum(1 - np.abs(away) / (edges[1] - edges[0]), 0).repeat(2, 0)
+        hertz = np.fft.rfftfreq(padded, 1 / rate)
+        triangles, self.centres = mel_triangles(hertz, analysis.low, rate / 2, analysis.bands)
+        triangles = triangles.repeat(2, 0)
         self._groups = []  # of neighbouring bands, with the real and imaginary parts under them
         for first in range(0, analysis.bands, _GROUP):
             own = slice(first, first + _GROUP)

@@ -39,11 +39,11 @@ def entry(recording: Path, settings: str) -> Path:
 @contextmanager
 def in_use() -> Iterator[None]:
     """Wraps a job, which keeps all its signals until it ends, however many they are."""
-    limit = _limit()
+    room = limit()
     try:
         yield
     finally:
-        _prune(limit)
+        _prune(room)
 
 
 def _prune(room: float) -> None:
@@ -60,7 +60,8 @@ def _prune(room: float) -> None:
                 path.unlink()
 
 
-def _limit() -> float:
+def limit() -> float:
+    """In bytes."""
     text = os.environ.get("LIPWISE_CACHE_GB") or DEFAULT_GIGABYTES
     try:
         return float(text) * 1e9

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from threading import Event
 
@@ -12,6 +13,7 @@ from lipwise.errors import AbsentStreamError, MediaError, UsageError
 from lipwise.face.closeup import CloseUpCutter
 from lipwise.face.mouth import MouthCutter
 from lipwise.frames import CROP, VIDEO_RATE
+from lipwise.media.arrays import is_array, stored_crops
 from lipwise.media.video import pictures
 from lipwise.streams import cache
 from lipwise.streams.signal import Form, Rows, Signal, StoredSignal
@@ -33,8 +35,13 @@ class LipOptions:
 
     def signal(self, path: Path, threads: int = 1, cancelled: Event | None = None) -> Signal:
         """The mouth crops of a video or a folder of pictures, from the cache if it has them."""
-        entry, stop = cache.entry(path, f"lips {_METHOD} {self}"), cancelled or Event()
-        return StoredSignal(path, FORM, entry, lambda: _rows(path, self, threads, stop), stop)
+        stop = cancelled or Event()
+        make = partial(rows, path, self, threads, stop)
+        return StoredSignal(path, FORM, entry(path, self), make, stop)
+
+
+def entry(path: Path, options: LipOptions) -> Path:
+    return cache.entry(path, f"lips {_METHOD} {options}")
 
 
 class GapFiller:
@@ -72,11 +79,17 @@ class GapFiller:
                 yield blend.astype(np.uint8), BRIDGED if lost else 1.0
 
 
-def _rows(path: Path, options: LipOptions, threads: int, cancelled: Event) -> Iterator[Rows]:
+def rows(
+    path: Path, options: LipOptions, threads: int = 1, cancelled: Event | None = None
+) -> Iterator[Rows]:
+    if is_array(path):
+        crops = stored_crops(path)
+        yield crops, np.ones(len(crops))
+        return
     cutter = CloseUpCutter() if options.cropped else MouthCutter(options.face)
     filler = GapFiller()
     for tick, picture in pictures(path, threads):
-        if cancelled.is_set():
+        if cancelled and cancelled.is_set():
             raise CancelledError
         for cut in cutter.push(tick, picture):
             yield from filler.push(*cut)

@@ -1,6 +1,6 @@
 """What differs between lips and voice, as data, and the encoder files that go with each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lipwise import modelfile
-from lipwise.errors import ModelError, UsageError
+from lipwise.errors import AbsentStreamError, MediaError, ModelError, UsageError
 from lipwise.frames import CROP, SAMPLE_RATE, VIDEO_RATE, VIEW, Span
 from lipwise.presets import BUNDLED_FOLDER
 from lipwise.runtime import Graph
@@ -20,7 +20,7 @@ from lipwise.streams import activity, lips, voice
 from lipwise.streams.encoder import Encoder, network_view
 from lipwise.streams.lips import LipOptions
 from lipwise.streams.loudness import loudness
-from lipwise.streams.signal import Form, Signal
+from lipwise.streams.signal import Form, Rows, Signal
 
 ENCODER_KIND = "encoder"
 LOG_MEL = Analysis("logmel")
@@ -39,6 +39,8 @@ class Sense:
     name: str
     form: Form
     signal: Callable[[Path, LipOptions, int, Event | None], Signal]
+    entry: Callable[[Path, LipOptions], Path]  # where the cache keeps that signal
+    rows: Callable[[Path, LipOptions], Iterable[Rows]]  # and what fills it
     prepare: Callable[[np.ndarray], np.ndarray]  # a signal's frames to an encoder's input
     preprocessing: dict[str, Any]  # what `signal` and `prepare` do, as a model file records it
     gauge: Callable[[Signal], Gauge]
@@ -75,6 +77,8 @@ SENSES = {
         "lips",
         lips.FORM,
         lambda path, options, threads, cancelled: options.signal(path, threads, cancelled),
+        lips.entry,
+        lips.rows,
         network_view,
         {"rate": VIDEO_RATE, "crop": CROP, "view": VIEW},
         _lip_gauge,
@@ -91,6 +95,8 @@ SENSES = {
         "voice",
         voice.FORM,
         lambda path, options, threads, cancelled: voice.voice_signal(path, cancelled),
+        lambda path, options: voice.entry(path),
+        lambda path, options: voice.rows(path),
         _log_mel,
         {"rate": SAMPLE_RATE, "hop": voice.HOP, "bands": LOG_MEL.bands},
         _voice_gauge,
@@ -110,6 +116,21 @@ def streams_of(use: str) -> tuple[str, ...]:
     if use not in USES:
         raise UsageError(f"use is {use!r}; choose one of {', '.join(USES)}")
     return USES[use]
+
+
+def signals_of(
+    path: Path, streams: tuple[str, ...], options: LipOptions, threads: int, cancelled: Event | None
+) -> tuple[dict[str, Signal], dict[str, MediaError]]:
+    """Those of the streams that a recording has, and at least one; and why it lacks the others."""
+    signals, absent = {}, dict[str, MediaError]()
+    for name in streams:
+        try:
+            signals[name] = SENSES[name].signal(path, options, threads, cancelled)
+        except AbsentStreamError as error:
+            absent[name] = error
+    if not signals:
+        raise absent[streams[0]]
+    return signals, absent
 
 
 @dataclass(frozen=True)

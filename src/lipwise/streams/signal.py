@@ -1,10 +1,12 @@
 """A recording's mouth crops or sound, with its clock: read a stretch at a time."""
 
 import hashlib
+import mmap
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
+from functools import cache
 from itertools import accumulate
 from pathlib import Path
 from threading import Event
@@ -31,6 +33,24 @@ class Form(NamedTuple):
     dtype: str
     shape: tuple[int, ...]
 
+    @property
+    def row(self) -> np.dtype:
+        """A frame as the cache holds it."""
+        return _row(self.dtype, self.shape)
+
+
+@cache
+def _row(dtype: str, shape: tuple[int, ...]) -> np.dtype:
+    return np.dtype([("weight", "<f4"), ("value", dtype, shape)])
+
+
+def packed(form: Form, made: Iterable[Rows]) -> Iterator[memoryview]:
+    """The bytes of a signal's file."""
+    for values, weights in made:
+        rows = np.empty(np.size(weights), form.row)
+        rows["value"], rows["weight"] = values, weights
+        yield rows.data
+
 
 class Signal(ABC):
     source: Path
@@ -47,6 +67,10 @@ class Signal(ABC):
     @abstractmethod
     def read(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
         """Values (time, *shape) and weights (time,), of frames that exist."""
+
+    def mapped(self, start: int, stop: int) -> np.ndarray:
+        """The values alone, for a moment and only to be read, which can save a copy."""
+        return self.read(start, stop)[0]
 
     def chunks(self, span: Span) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The same as `read`, a few seconds at a time."""
@@ -113,7 +137,7 @@ class StoredSignal(Signal):
         All work on a recording reads its signal, so that is where `cancelled` stops it.
         """
         self._cancelled, self.rate = cancelled, form.rate
-        self._row = np.dtype([("weight", "<f4"), ("value", form.dtype, form.shape)])
+        self._form, self._row = form, form.row
         self.source, self._file, self._make = source, file, make
         try:
             os.utime(file)  # marks it as recently used
@@ -141,10 +165,15 @@ class StoredSignal(Signal):
             rows = np.fromfile(self._file, self._row, **where)  # type: ignore[call-overload]
         return rows["value"], rows["weight"].copy()
 
+    def mapped(self, start: int, stop: int) -> np.ndarray:
+        try:
+            with self._file.open("rb") as file:
+                memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        except FileNotFoundError:
+            return super().mapped(start, stop)
+        return np.frombuffer(memory, self._row)["value"][start:stop]
+
     def _fill(self) -> None:
         with replacing(self._file, durable=False) as file:
-            for values, weights in self._make():
-                rows = np.empty(np.size(weights), self._row)
-                rows["value"], rows["weight"] = values, weights
-                file.write(rows.data)
+            file.writelines(packed(self._form, self._make()))
             self._length = file.tell() // self._row.itemsize

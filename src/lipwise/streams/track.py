@@ -10,12 +10,12 @@ from threading import Event
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from lipwise.errors import AbsentStreamError, MediaError
+from lipwise.errors import MediaError
 from lipwise.frames import Frames, Span
 from lipwise.streams import activity
 from lipwise.streams.encoder import Encoded, Encoder
 from lipwise.streams.lips import LipOptions
-from lipwise.streams.senses import SENSES, Gauge, Packed, Sense
+from lipwise.streams.senses import SENSES, Gauge, Packed, Sense, signals_of
 from lipwise.streams.signal import Signal
 
 _MASKING = 0.3  # seconds
@@ -147,15 +147,7 @@ class Front:
         cancelled: Event | None = None,
     ) -> "Track":
         """The track has those of `streams` that the recording has, and at least one."""
-        signals, absent = {}, {}
-        for name in streams:
-            try:
-                signals[name] = SENSES[name].signal(path, options, threads, cancelled)
-            except AbsentStreamError as error:
-                absent[name] = error
-        if not signals:
-            raise absent[streams[0]]
-        return self.over(signals, absent)
+        return self.over(*signals_of(path, streams, options, threads, cancelled))
 
     def over(
         self, signals: Mapping[str, Signal], absent: Mapping[str, MediaError] | None = None

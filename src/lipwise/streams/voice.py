@@ -8,6 +8,7 @@ from threading import Event
 import numpy as np
 
 from lipwise.frames import SAMPLE_RATE
+from lipwise.media.arrays import is_array, stored_sound
 from lipwise.media.audio import samples
 from lipwise.streams import cache
 from lipwise.streams.signal import Form, Rows, Signal, StoredSignal
@@ -20,24 +21,28 @@ _METHOD = 1  # raise this when a change alters the samples, so that cached ones 
 
 def voice_signal(path: Path, cancelled: Event | None = None) -> Signal:
     """The sound of an audio or video file, from the cache if it has it."""
-    entry, stop = cache.entry(path, f"voice {_METHOD}"), cancelled or Event()
-    return StoredSignal(path, FORM, entry, lambda: _rows(path, stop), stop)
+    stop = cancelled or Event()
+    return StoredSignal(path, FORM, entry(path), lambda: rows(path, stop), stop)
+
+
+def entry(path: Path) -> Path:
+    return cache.entry(path, f"voice {_METHOD}")
 
 
 def sample_signal(path: Path, rate: int) -> Signal:
     """The same at any rate, with a frame for each sample."""
-    entry = cache.entry(path, f"samples {_METHOD} {rate}")
+    file = cache.entry(path, f"samples {_METHOD} {rate}")
 
-    def rows() -> Iterator[Rows]:
+    def make() -> Iterator[Rows]:
         return ((chunk, np.ones(len(chunk))) for chunk in samples(path, rate))
 
-    return StoredSignal(path, Form(rate, "<f4", ()), entry, rows, Event())
+    return StoredSignal(path, Form(rate, "<f4", ()), file, make, Event())
 
 
-def _rows(path: Path, cancelled: Event) -> Iterator[Rows]:
+def rows(path: Path, cancelled: Event | None = None) -> Iterator[Rows]:
     rest = np.empty(0, np.float32)
-    for chunk in samples(path, SAMPLE_RATE):
-        if cancelled.is_set():
+    for chunk in [stored_sound(path)] if is_array(path) else samples(path, SAMPLE_RATE):
+        if cancelled and cancelled.is_set():
             raise CancelledError
         run = np.concatenate([rest, chunk])
         whole, rest = np.split(run, [len(run) // HOP * HOP])

@@ -1,4 +1,9 @@
-"""Random changes to a clip of crops, (time, height, width) uint8, that leave its words the same."""
+"""Random changes to a clip that leave its words the same.
+
+Crops are (time, height, width) uint8, and sound is (time, samples) float32.
+"""
+
+from collections.abc import Collection
 
 import numpy as np
 
@@ -17,32 +22,50 @@ def reframe(crops: np.ndarray, warp: float, rng: np.random.Generator) -> np.ndar
     return crops.reshape(len(crops), -1).take(y * CROP + x, axis=1)
 
 
-def stretch(crops: np.ndarray, most: float, rng: np.random.Generator) -> np.ndarray:
-    """Speed the clip up or slow it down, by dropping or repeating frames."""
-    length = max(round(len(crops) * np.exp(rng.uniform(-most, most))), 1)
-    return crops[((np.arange(length) + 0.5) * len(crops) / length).astype(np.intp)]
+def stretch(clip: np.ndarray, length: int) -> np.ndarray:
+    """Speed it up or slow it down: crops are dropped or repeated, and sound is resampled."""
+    if length == len(clip):
+        return clip
+    if clip.ndim == 3:
+        return clip[((np.arange(length) + 0.5) * len(clip) / length).astype(np.intp)]
+    times = np.arange(length * clip.shape[1]) * (len(clip) / length)
+    return np.interp(times, np.arange(clip.size), clip.ravel()).reshape(length, -1).astype("f4")
 
 
-def mask_time(crops: np.ndarray, most: int, rng: np.random.Generator) -> None:
+def mask_time(clip: np.ndarray, most: int, rng: np.random.Generator) -> None:
     """Set a few frames to the clip's mean level, in place; never over half of them."""
-    width = rng.integers(min(most, len(crops) // 2) + 1)
-    start = rng.integers(len(crops) - width + 1)
+    width = rng.integers(min(most, len(clip) // 2) + 1)
+    start = rng.integers(len(clip) - width + 1)
     if width:
-        crops[start : start + width] = crops[:, ::4, ::4].mean()
+        clip[start : start + width] = clip[:, ::4].mean()
 
 
-def mix(clips: np.ndarray, alpha: float, rng: np.random.Generator) -> float:
+def levelled(sound: np.ndarray) -> np.ndarray:
+    """With mean 0 and variance 1."""
+    return (sound - sound.mean()) / (sound.std() + 1e-9)
+
+
+def in_noise(sound: np.ndarray, noise: np.ndarray, decibels: float) -> np.ndarray:
+    """Levelled, with the noise so far below it."""
+    return levelled(levelled(sound) + levelled(noise) * np.float32(10 ** (-decibels / 20)))
+
+
+def mix(streams: Collection[np.ndarray], alpha: float, rng: np.random.Generator) -> float:
     """Mixup: blend each clip of a batch with the one before it, in place. Returns its own share.
 
     That share is at least half, since a blend keeps its own clip's length. Whole numbers and one
-    clip at a time make this much faster than blending the batch in floats.
+    clip at a time make this much faster than blending the crops in floats.
     """
-    if not alpha or len(clips) == 1:
+    if not alpha:
         return 1.0
     own = round(256 * (0.5 + abs(rng.beta(alpha, alpha) - 0.5)))
-    partner = clips[-1].astype(np.uint16)
-    for clip in clips:
-        original = clip.astype(np.uint16)
-        clip[:] = (original * own + partner * (256 - own)) >> 8
-        partner = original
+    for clips in streams:
+        if clips.dtype != np.uint8:
+            clips += (np.roll(clips, 1, 0) - clips) * (1 - own / 256)
+            continue
+        partner = clips[-1].astype(np.uint16)
+        for clip in clips:
+            original = clip.astype(np.uint16)
+            clip[:] = (original * own + partner * (256 - own)) >> 8
+            partner = original
     return own / 256

@@ -5,26 +5,30 @@ the network once an epoch, however many words it is context for.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from lipwise.frames import VIEW, Span
+from lipwise.frames import CLIP, Span
 from lipwise.presets import Recipe
 from lipwise.recognizers.examples import Example, by_recording
 from lipwise.recognizers.words import CONTEXT, MARGIN, Manner
 from lipwise.streams.encoder import network_view
+from lipwise.streams.reel import Reel
 from lipwise.training import augment
+from lipwise.training.team import Team
 
 _LONGEST_WINDOW = 75  # frames, unless one example is longer
 _BARE = 0.15  # the share of windows that lose their context, as a word cut from its video does
+_TALKERS = 5  # clips added up for babble, where no noise is given
+_PRESENT = np.array([(1, 0), (0, 1), *[(1, 1)] * 3], np.float32)  # of lips and voice, evenly drawn
 
 
 class Batch(NamedTuple):
-    crops: Tensor  # (clips, time, VIEW, VIEW) uint8
+    inputs: dict[str, Tensor]  # as a `Network` takes them
     valid: Tensor  # (clips, time), false on padding
     clip: Tensor  # (words,): the clip that each word is in
     cover: Tensor  # (words, time): how much of each frame the word covers
@@ -33,13 +37,27 @@ class Batch(NamedTuple):
     own: Tensor  # (): the share of each clip that is its own; the rest is of the clip before it
 
     def to(self, device: torch.device) -> "Batch":
-        return Batch(*(tensor.to(device) for tensor in self))
+        inputs = {name: each.to(device, non_blocking=True) for name, each in self.inputs.items()}
+        return Batch(inputs, *(tensor.to(device, non_blocking=True) for tensor in self[1:]))
 
     def partners(self) -> "Batch":
-        """The same crops, with the words that mixup brought into them."""
-        hosts = (self.clip + 1) % len(self.crops)
+        """The same inputs, with the words that mixup brought into them."""
+        hosts = (self.clip + 1) % len(self.valid)
         between = self.between.roll(1, 0) * self.valid
         return self._replace(clip=hosts, cover=self.cover * self.valid[hosts], between=between)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What batches depend on, other than their examples."""
+
+    labels: Sequence[str]
+    manner: Manner
+    recipe: Recipe
+    seed: int = 1
+    boundary: bool = False  # a network is told where the word is, so each needs its own window
+    noise: Sequence[Reel] = ()
+    team: Team = field(default_factory=Team)
 
 
 @dataclass(frozen=True)
@@ -49,58 +67,66 @@ class _Window:
 
 
 class _Clip(NamedTuple):
-    crops: np.ndarray
+    streams: dict[str, np.ndarray]
     covers: np.ndarray  # (words, time)
     labels: list[int]
     between: np.ndarray
+    boundary: np.ndarray
 
 
 class Batches:
     """Batch number `step` depends only on the seed and on `step`, so a run can resume anywhere."""
 
-    def __init__(
-        self,
-        examples: Sequence[Example],
-        others: Sequence[Example],
-        labels: Sequence[str],
-        manner: Manner,
-        recipe: Recipe,
-        seed: int,
-    ) -> None:
+    def __init__(self, examples: Sequence[Example], others: Sequence[Example], plan: Plan) -> None:
         """`others` are not used, except that their frames are not taken to be between words."""
-        self._manner, self._recipe, self._seed = manner, recipe, seed
-        self._classes = {label: index for index, label in enumerate(labels)}
+        self._plan, self._manner, self._recipe = plan, plan.manner, plan.recipe
+        self._classes = {label: index for index, label in enumerate(plan.labels)}
         labelled = {
-            group[0].signal.key: np.array([example.span for example in group])
+            group[0].reel.key: np.array([example.span for example in group])
             for group in by_recording([*examples, *others])
         }
         self._windows = [
-            _Window(run, labelled[group[0].signal.key])
+            _Window(run, labelled[group[0].reel.key])
             for group in by_recording(examples)
             for run in self._runs(group)
         ]
-        frames = sum(self._core(window.examples).length + 2 * MARGIN for window in self._windows)
-        self._count = int(np.clip(round(frames / recipe.batch_frames), 1, len(self._windows)))
+        frames = sum(
+            plan.manner.window or self._core(window.examples).length + 2 * MARGIN
+            for window in self._windows
+        )
+        self._count = int(np.clip(round(frames / CLIP / plan.recipe.batch), 1, len(self._windows)))
+        self._order = (-1, np.empty(0, int))  # the latest epoch, and its windows
 
     def __len__(self) -> int:
         """Batches in an epoch."""
         return self._count
 
-    def augmented(self, step: int) -> Batch:
-        epoch, index = divmod(step, len(self))
-        order = np.random.default_rng([self._seed, 0, epoch]).permutation(len(self._windows))
-        rng = np.random.default_rng([self._seed, 1, step])
-        batch = _collate([self._varied(self._windows[k], rng) for k in order[index :: len(self)]])
-        own = augment.mix(batch.crops.numpy(), self._recipe.mixup, rng)
-        return batch._replace(own=torch.tensor(own))
+    def __getitem__(self, step: int) -> Batch:
+        """This process's share of a batch for training."""
+        (epoch, index), seed, team = divmod(step, len(self)), self._plan.seed, self._plan.team
+        if self._order[0] != epoch:
+            rng = np.random.default_rng([seed, 0, epoch])
+            self._order = (epoch, rng.permutation(len(self._windows)))
+        chosen = self._order[1][index :: len(self)]
+        # A norm needs two clips, so a batch with too few repeats them.
+        chosen = np.resize(chosen, max(len(chosen), 2 * team.size))[team.rank :: team.size]
+        rng = np.random.default_rng([seed, 1, step, team.rank])
+        clips = [self._varied(self._windows[k], rng) for k in chosen]
+        batch = _collate(clips)
+        streams = [batch.inputs[name].numpy() for name in clips[0].streams]
+        if len(streams) > 1:
+            batch.inputs["present"] = torch.from_numpy(rng.choice(_PRESENT, len(clips)))
+        return batch._replace(own=torch.tensor(augment.mix(streams, self._recipe.mixup, rng)))
 
     def plain(self, index: int) -> Batch:
         """Framed as they are when read."""
         clips = []
         for window in self._windows[index :: len(self)]:
             extent = self._extent(window.examples, 1, 1)
-            crops, _ = window.examples[0].signal.read(extent.first, extent.stop)
-            clips.append(self._clip(window, network_view(crops)[0], extent))
+            streams = _streams(window.examples[0].reel, extent)
+            if "lips" in streams:
+                streams["lips"] = network_view(streams["lips"])[0]
+            clips.append(self._clip(window, streams, extent))
         return _collate(clips)
 
     def _runs(self, examples: list[Example]) -> list[list[Example]]:
@@ -108,7 +134,7 @@ class Batches:
         for example in examples[1:]:
             near = example.span.start - runs[-1][-1].span.end < CONTEXT
             fits = example.span.end - runs[-1][0].span.start <= _LONGEST_WINDOW
-            if self._manner.spans and near and fits:
+            if self._manner.spans and near and fits and not self._plan.boundary:
                 runs[-1].append(example)
             else:
                 runs.append([example])
@@ -120,59 +146,99 @@ class Batches:
 
     def _extent(self, examples: list[Example], before: float, after: float) -> Span:
         """The words, with these multiples of the usual surroundings."""
-        core, spans = self._core(examples), self._manner.spans
-        room = Span(0, len(examples[0].signal)) if spans else examples[0].span
-        usual = CONTEXT if spans else MARGIN
-        start, end = (
-            core.widened(before * usual, room).first,
-            core.widened(after * usual, room).stop,
-        )
-        return Span(start, end)
+        core, manner = self._core(examples), self._manner
+        whole = Span(0, len(examples[0].reel))
+        room = whole if manner.spans or manner.window else examples[0].span
+        usual: tuple[float, float] = (CONTEXT, CONTEXT) if manner.spans else (MARGIN, MARGIN)
+        if manner.window:
+            clip = manner.clip(core, whole)
+            usual = (core.start - clip.start, clip.end - core.end)
+        start, end = core.widened(before * usual[0], room), core.widened(after * usual[1], room)
+        return Span(start.first, end.stop)
 
     def _varied(self, window: _Window, rng: np.random.Generator) -> _Clip:
-        """The thesis's variable length, then the changes to the pictures."""
-        # Context is mostly short, which saves time; a margin is centred on what reading keeps.
-        before, after = rng.random(2) ** 3 if self._manner.spans else 2 * rng.random(2)
-        if rng.random() < _BARE:
+        """The thesis's variable length, then the changes to pictures and sound."""
+        recipe, (before, after) = self._recipe, rng.random(2)
+        if self._manner.window:
+            before, after = (1, 1) if self._plan.boundary else (before, after)
+        elif rng.random() < _BARE:
             first, last = sorted(rng.integers(len(window.examples), size=2))
             window = _Window(window.examples[first : last + 1], window.labelled)
             before = after = 0
+        elif self._manner.spans:
+            before, after = before**3, after**3  # context is mostly short, which saves time
+        else:
+            before, after = 2 * before, 2 * after  # centred on what reading keeps
         extent = self._extent(window.examples, before, after)
-        crops, _ = window.examples[0].signal.read(extent.first, extent.stop)
-        crops = augment.stretch(crops, self._recipe.stretch, rng)
-        crops = augment.reframe(crops, self._recipe.warp, rng)
-        augment.mask_time(crops, self._recipe.time_mask, rng)
-        return self._clip(window, crops, extent)
+        length = max(round(extent.length * np.exp(rng.uniform(-recipe.stretch, recipe.stretch))), 1)
+        streams = _streams(window.examples[0].reel, extent)
+        for name, clip in streams.items():
+            clip = augment.stretch(clip, length)
+            lips = name == "lips"
+            streams[name] = (
+                augment.reframe(clip, recipe.warp, rng) if lips else self._noisy(clip, rng)
+            )
+            augment.mask_time(streams[name], recipe.time_mask, rng)
+        return self._clip(window, streams, extent)
 
-    def _clip(self, window: _Window, crops: np.ndarray, extent: Span) -> _Clip:
-        def covers(spans: np.ndarray) -> np.ndarray:
-            moved = (spans - extent.start) * len(crops) / extent.length
-            return np.array([Span(*span).coverage(0, len(crops)) for span in moved])
+    def _noisy(self, sound: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        level = rng.integers(len(self._recipe.babble) + 1)
+        if level == len(self._recipe.babble):
+            return augment.levelled(sound)
+        noise, given = np.zeros_like(sound), self._plan.noise
+        for pick in rng.integers(len(given or self._windows), size=1 if given else _TALKERS):
+            reel = given[pick] if given else self._windows[pick].examples[0].reel
+            start = int(rng.integers(max(len(reel) - len(sound), 0) + 1))
+            part = reel.sound(Span(start, min(start + len(sound), len(reel))))
+            part = np.roll(part, rng.integers(part.size))
+            noise += np.resize(augment.levelled(part), sound.shape)
+        return augment.in_noise(sound, noise, self._recipe.babble[level])
+
+    def _clip(self, window: _Window, streams: dict[str, np.ndarray], extent: Span) -> _Clip:
+        time = len(next(iter(streams.values())))
+
+        def covers(spans: Sequence[Span] | np.ndarray) -> np.ndarray:
+            moved = (np.asarray(spans) - extent.start) * time / extent.length
+            return np.array([Span(*span).coverage(0, time) for span in moved])
 
         labels = [self._classes[example.text] for example in window.examples]
+        boundary = covers([self._core(window.examples)])[0]
         if not self._manner.spans:
-            return _Clip(crops, np.ones((1, len(crops))), labels, np.zeros(len(crops)))
+            return _Clip(streams, np.ones((1, time)), labels, np.zeros(time), boundary)
         starts, ends = window.labelled.T
         taken = covers(window.labelled[(starts < extent.end) & (ends > extent.start)]).sum(0)
-        words = covers(np.array([example.span for example in window.examples]))
-        return _Clip(crops, words, labels, np.maximum(1 - taken, 0))
+        words = covers([example.span for example in window.examples])
+        return _Clip(streams, words, labels, np.maximum(1 - taken, 0), boundary)
+
+
+def _streams(reel: Reel, extent: Span) -> dict[str, np.ndarray]:
+    return {
+        name: signal.mapped(extent.first, extent.stop) if name == "lips" else reel.sound(extent)
+        for name, signal in reel.signals.items()
+    }
 
 
 def _collate(clips: list[_Clip]) -> Batch:
-    lengths = np.array([len(clip.crops) for clip in clips])
+    lengths = np.array([len(clip.between) for clip in clips])
     owners = np.repeat(np.arange(len(clips)), [len(clip.labels) for clip in clips])
-    time = max(lengths.max(), 2)
-    crops = np.empty((len(clips), time, VIEW, VIEW), np.uint8)
-    cover = np.zeros((len(owners), time), np.float32)
-    between = np.zeros((len(clips), time), np.float32)
+    shape = (len(clips), max(lengths.max(), 2))
+    inputs = {
+        name: np.empty((*shape, *values.shape[1:]), values.dtype)
+        for name, values in clips[0].streams.items()
+    }
+    cover = np.zeros((len(owners), shape[1]), np.float32)
+    between, boundary = np.zeros((2, *shape), np.float32)
     for index, (clip, length) in enumerate(zip(clips, lengths, strict=True)):
-        crops[index, :length] = clip.crops
-        crops[index, length:] = clip.crops[-1]  # mixup blends this into longer clips
+        for name, values in clip.streams.items():
+            inputs[name][index, :length] = values
+            # Mixup blends the padding into longer clips.
+            inputs[name][index, length:] = values[-1] if name == "lips" else 0
         cover[owners == index, :length] = clip.covers
-        between[index, :length] = clip.between
-    valid = np.arange(time) < lengths[:, None]
+        between[index, :length], boundary[index, :length] = clip.between, clip.boundary
+    valid = np.arange(shape[1]) < lengths[:, None]
     labels = np.concatenate([clip.labels for clip in clips])
     return Batch(
-        *map(torch.from_numpy, (crops, valid, owners, cover, labels, between)),
+        {name: torch.from_numpy(each) for name, each in {**inputs, "boundary": boundary}.items()},
+        *map(torch.from_numpy, (valid, owners, cover, labels, between)),
         own=torch.tensor(1.0),
     )  # type: ignore[misc]

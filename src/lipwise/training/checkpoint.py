@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -31,6 +32,9 @@ class Position:
     step: int = 0
     done: float = 0.0  # the share of the schedule that is behind
     best_loss: float = float("inf")  # on the validation data
+    losses: float = 0.0  # in training, added up since the last validation
+    curve: list[dict[str, float]] = field(default_factory=list)  # a row for each validation
+    scaling: dict[str, Any] = field(default_factory=dict)  # of the loss, in float16
 
 
 @dataclass

@@ -18,6 +18,8 @@ import lipwise.runtime  # noqa: F401  (turns telemetry off before onnxruntime lo
 # isort: split
 from onnxruntime import quantization
 
+from lipwise.nets.hypercomplex import expanded
+
 _INPUT = "input"
 
 
@@ -42,7 +44,7 @@ def to_onnx(part: nn.Module, example: np.ndarray) -> bytes:
     file = io.BytesIO()
     with _quiet():
         torch.onnx.export(
-            part.eval(),
+            expanded(part.eval()),
             (torch.from_numpy(example),),
             file,  # type: ignore[arg-type]
             input_names=[_INPUT],
@@ -96,5 +98,5 @@ def to_int8(graph: bytes, samples: Sequence[np.ndarray]) -> bytes:
 def _before_weights(model: onnx.ModelProto) -> list[str]:
     """The nodes that prepare the input, which is cheap and needs its precision."""
     nodes = list(model.graph.node)
-    first = next(index for index, node in enumerate(nodes) if node.op_type == "Conv")
+    first = next((k for k, node in enumerate(nodes) if node.op_type == "Conv"), len(nodes))
     return [node.name for node in nodes[:first]]

@@ -2,9 +2,8 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, one_hot
+from torch.nn.functional import cross_entropy, kl_div, one_hot
 
-from lipwise.nets import Network
 from lipwise.training.batches import Batch
 
 
@@ -14,11 +13,19 @@ def pooled(sequences: Tensor, batch: Batch) -> Tensor:
     return torch.einsum("wt,wts->ws", shares, sequences.index_select(0, batch.clip))
 
 
-def training_loss(network: Network, batch: Batch, smoothing: float, *, spans: bool) -> Tensor:
+def training_loss(scores: Tensor, batch: Batch, smoothing: float, *, spans: bool) -> Tensor:
     """Cross-entropy against the words of both clips that mixup blended, by their shares."""
-    scores = network(batch.crops, batch.valid)
     own, other = (_loss(scores, each, smoothing, spans) for each in (batch, batch.partners()))
     return other.lerp(own, batch.own)
+
+
+def distillation_loss(scores: Tensor, teachers: Tensor, batch: Batch, temperature: float) -> Tensor:
+    """How far each word's softened answer is from a teacher's (Hinton et al., 2015)."""
+    own, theirs = (
+        (pooled(each[:, :, : teachers.shape[2]], batch).float() / temperature).log_softmax(1)
+        for each in (scores, teachers)
+    )
+    return kl_div(own, theirs, reduction="batchmean", log_target=True) * temperature**2
 
 
 def _loss(scores: Tensor, batch: Batch, smoothing: float, spans: bool) -> Tensor:

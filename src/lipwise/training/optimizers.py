@@ -51,10 +51,12 @@ def _adamw(parameters: Iterable[nn.Parameter], recipe: Recipe) -> Optimizer:
 
 def _muon(network: Network, recipe: Recipe) -> list[Optimizer]:
     """Muon for the inner matrices; AdamW for the first and last layers and the rest."""
-    inner = [*network.front.trunk.parameters(), *network.head.parameters()]
-    matrices = dict.fromkeys(w for w in inner if w.ndim > 1 and w.shape[1] > 1)
+    parts = [*(front.get_submodule("trunk") for front in network.fronts.values()), network.head]
+    inner = (weight for part in parts for weight in part.parameters())
+    matrices = dict.fromkeys(w for w in inner if w.ndim in (2, 4) and min(w.shape[:2]) > 1)
     rest = (weight for weight in network.parameters() if weight not in matrices)
-    return [Muon(list(matrices), recipe.rate, recipe.decay), _adamw(rest, recipe)]
+    muon = [Muon(list(matrices), recipe.rate, recipe.decay)] if matrices else []
+    return [*muon, _adamw(rest, recipe)]
 
 
 OPTIMIZERS: dict[str, Callable[[Network, Recipe], list[Optimizer]]] = {

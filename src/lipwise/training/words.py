@@ -2,26 +2,34 @@
 
 import hashlib
 import math
-from dataclasses import asdict, dataclass
+import tempfile
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from lipwise import modelfile
-from lipwise.errors import ModelError
+from lipwise.errors import DataError, ModelError
 from lipwise.modelfile import ModelFile
 from lipwise.nets import Network
-from lipwise.presets import Preset
+from lipwise.nets.hypercomplex import Kronecker
+from lipwise.presets import Design
 from lipwise.recognizers.examples import Example, lengths_of, manner_of
-from lipwise.recognizers.words import KIND, PREPROCESSING
 from lipwise.results import OnProgress, Progress, notify
+from lipwise.storage import write_table
+from lipwise.streams.reel import Reel
 from lipwise.training import loop, packaging
-from lipwise.training.batches import Batches
-from lipwise.training.checkpoint import State, restore, weights_of
-from lipwise.training.objective import pooled, training_loss
+from lipwise.training.batches import Batches, Plan
+from lipwise.training.checkpoint import State, weights_of
+from lipwise.training.loading import fed, half_precision
+from lipwise.training.objective import distillation_loss, pooled, training_loss
 from lipwise.training.optimizers import OPTIMIZERS
+from lipwise.training.stored import Stored
+from lipwise.training.team import Team
 
 _LEAST_STEPS = 400  # an epoch of a small set is only a step or two
 _FINE_TUNING_RATE = 0.3  # of the recipe's
@@ -29,14 +37,19 @@ _FINE_TUNING_RATE = 0.3  # of the recipe's
 
 @dataclass(frozen=True)
 class Run:
-    """Everything that decides the outcome, other than the examples."""
+    """Everything about a run, other than the examples."""
 
-    preset: Preset
+    design: Design
     out: Path
     seed: int
     epochs: int | None
     deadline: float  # on the clock of `time.monotonic`; infinite for none
-    base: tuple[Path, ModelFile] | None  # the model to start from
+    base: Stored | None  # the model to start from
+    teacher: Stored | None
+    noise: Sequence[Reel]
+    team: Team
+    workers: int | None
+    curves: Path | None
 
 
 def checkpoints(out: Path) -> list[Path]:
@@ -50,56 +63,64 @@ def train_words(
     train: list[Example], val: list[Example], run: Run, report: OnProgress
 ) -> ModelFile:
     labels = sorted({example.text for example in train})
-    manner, recipe = manner_of(train), run.preset.recipe
-    batches = Batches(train, val, labels, manner, recipe, run.seed)
-    val_batches = Batches(val, train, labels, manner, recipe, run.seed)
-    device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    spec, recipe, team = run.design.architecture, run.design.recipe, run.team
+    boundary = spec.boundary or bool(run.teacher and run.teacher.design.architecture.boundary)
+    manner = manner_of(train)
+    manner = replace(manner, connected=manner.connected and not spec.boundary)
+    plan = Plan(labels, manner, recipe, run.seed, boundary, run.noise, team)
+    batches, val_batches = Batches(train, val, plan), Batches(val, train, plan)
 
-    torch.manual_seed(run.seed)
-    network = Network(run.preset.architecture, len(labels) + manner.spans)
-    if run.base:
-        _inherit(network, labels, *run.base)
-    description = {
-        "kind": KIND,
-        "stream": "lips",
-        "labels": labels,
-        "arch": run.preset.name,
-        "architecture": asdict(run.preset.architecture),
-        "parameters": sum(weight.numel() for weight in network.parameters()),
-        "macs": run.preset.macs,
-        "reach": network.front.stem.reach,
-        "preprocessing": PREPROCESSING,
-        "manner": asdict(manner),
-    }
+    network = _fresh(run, labels, len(labels) + manner.spans)
+    description = packaging.describe(network, run.design.name, labels, manner)
     checkpoint = _checkpoint(train, val, run, network)
     deadline = run.deadline
     if deadline < math.inf:
         deadline -= packaging.seconds_needed(network, batches, val)
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    _place(network, team.device)
     state = State(network, OPTIMIZERS[recipe.optimizer](network, recipe))
-    _resume(state, checkpoint, run.out, report)
+    _resume(state, checkpoint, run, report)
+    shared = team.sharing(network)
+    teacher = run.teacher and _place(run.teacher.network().eval(), team.device)
+    columns = [run.teacher.labels.index(label) for label in labels] if run.teacher else []
+    dropouts = _dropouts(network.head)
+    feed = fed(batches, state.position.step, team, run.workers)
 
-    def loss(step: int) -> torch.Tensor:
-        return training_loss(
-            network, batches.augmented(step).to(device), recipe.smoothing, spans=manner.spans
-        )
+    def loss(step: int) -> Tensor:
+        dropping = recipe.dropout_from <= state.position.done + 1e-9 < recipe.dropout_until
+        for layer, name, rate in dropouts:
+            setattr(layer, name, rate * dropping)
+        batch = next(feed)
+        scores = shared(batch.inputs, batch.valid).float()
+        own = training_loss(scores, batch, recipe.smoothing, spans=manner.spans)
+        if not teacher:
+            return own
+        with torch.no_grad():
+            whole = {name: each for name, each in batch.inputs.items() if name != "present"}
+            theirs = teacher(whole, batch.valid)[:, :, columns].float()
+        distance = distillation_loss(scores, theirs, batch, recipe.temperature)
+        return own.lerp(distance, recipe.distillation)
 
-    def validate() -> tuple[float, float]:
-        scores, truth = [], []
-        for index in range(len(val_batches)):
-            batch = val_batches.plain(index).to(device)
-            scores.append(pooled(network(batch.crops, batch.valid), batch))
-            truth.append(batch.label)
-        all_scores, all_truth = torch.cat(scores), torch.cat(truth)
-        right = all_scores[:, : len(labels)].argmax(1) == all_truth
-        # The scores are calibrated later, so being too sure or too shy is not held against them.
-        losses = [cross_entropy(all_scores * sharper, all_truth).item() for sharper in (1, 1.5, 2)]
-        return min(losses), right.float().mean().item()
+    def validated() -> None:
+        if run.curves and team.leads:
+            rows = state.position.curve
+            write_table(run.curves, [{"epoch": row["step"] / len(batches), **row} for row in rows])
 
     steps = (run.epochs or recipe.epochs) * len(batches)
     steps = steps if run.epochs else max(steps, _LEAST_STEPS)
-    rate = recipe.rate * (_FINE_TUNING_RATE if run.base else 1)
-    loop.fit(state, loop.Task(loss, validate, steps, rate, run.seed), deadline, checkpoint, report)
+    task = loop.Task(
+        loss,
+        lambda: _validate(network, val_batches, len(labels), team),
+        steps,
+        recipe.rate * (_FINE_TUNING_RATE if run.base else 1),
+        run.seed,
+        recipe.warm_up,
+        (run.epochs or recipe.epochs) * recipe.by_epoch,
+        half_precision(recipe.mixed_precision, team.device, description["macs"]),
+        team,
+        validated,
+    )
+    with closing(feed):
+        loop.fit(state, task, deadline, checkpoint, report)
     description["training"] = {
         "examples": len(train),
         "epochs": round(state.position.step / len(batches), 2),
@@ -108,44 +129,84 @@ def train_words(
         "seed": run.seed,
         "recipe": asdict(recipe),
         "fine_tuned": run.base is not None,
+        "distilled": run.teacher is not None,
     }
     report(Progress("Exporting", 0))
+    if not team.leads:
+        return ModelFile(description)
     lengths = lengths_of(train, labels, manner)
     return packaging.package(network.cpu(), description, lengths, batches, val)
 
 
-def _resume(state: State, checkpoint: Path, out: Path, report: OnProgress) -> None:
-    if checkpoint.exists():
-        try:
-            state.load(checkpoint)
-        except ModelError as error:
-            raise ModelError(f"{checkpoint}: is damaged; delete it to start afresh") from error
-        note = f"Resuming an interrupted run at {state.position.done:.0%}."
-    elif checkpoints(out):
-        note = "Starting afresh: the interrupted run had other examples or settings."
-    else:
-        return
-    notify(report, note)
+def _fresh(run: Run, labels: list[str], classes: int) -> Network:
+    torch.manual_seed(run.seed)
+    network = Network(run.design.architecture, classes)
+    for layer in network.modules() if run.design.recipe.kaiming else ():
+        if isinstance(layer, nn.Conv2d | nn.Linear) and not isinstance(layer, Kronecker):
+            linear = isinstance(layer, nn.Linear) or layer.out_channels == 1
+            nn.init.kaiming_normal_(layer.weight, mode="fan_in" if linear else "fan_out")
+            if layer.bias is not None:
+                nn.init.zeros_(layer.bias)
+    if run.base:
+        run.base.hand_down(network, labels)
+    return network
 
 
-def _inherit(network: Network, labels: list[str], path: Path, base: ModelFile) -> None:
-    """Take all the base's weights, and of its classifier the rows of the words that both know."""
-    with modelfile.interpreting(path):
-        known = {label: row for row, label in enumerate(base.description["labels"])}
-        shared = [label in known for label in labels]
-        weights = dict(base.weights)
-        for name, fresh in weights_of(network.classifier).items():
-            old = weights[f"classifier.{name}"]
-            fresh[: len(labels)][shared] = old[[known[label] for label in labels if label in known]]
-            weights[f"classifier.{name}"] = fresh
-        restore(network, weights)
+def _place(network: Network, device: torch.device) -> Network:
+    for weight in network.to(device).parameters():
+        if weight.ndim == 4:
+            weight.data = weight.data.to(memory_format=torch.channels_last)
+    return network
+
+
+def _dropouts(part: nn.Module) -> list[tuple[nn.Module, str, float]]:
+    """Each layer that drops, with the name and the value of its rate."""
+    return [
+        (layer, name, getattr(layer, name))
+        for layer in part.modules()
+        for kind, name in ((nn.Dropout, "p"), (nn.RNNBase, "dropout"))
+        if isinstance(layer, kind)
+    ]
+
+
+def _validate(network: Network, batches: Batches, words: int, team: Team) -> tuple[float, float]:
+    own = []
+    for index in range(team.rank, len(batches), team.size):
+        batch = batches.plain(index).to(team.device)
+        own.append((pooled(network(batch.inputs, batch.valid), batch).cpu(), batch.label.cpu()))
+    pairs = [pair for each in team.gathered(own) for pair in each]
+    scores, truth = (torch.cat(column) for column in zip(*pairs, strict=True))
+    right = scores[:, :words].argmax(1) == truth
+    # The scores are calibrated later, so being too sure or too shy is not held against them.
+    losses = [cross_entropy(scores * sharper, truth).item() for sharper in (1, 1.5, 2)]
+    return min(losses), right.float().mean().item()
+
+
+def _resume(state: State, checkpoint: Path, run: Run, report: OnProgress) -> None:
+    """The leader passes its checkpoint round, since machines need share no disk."""
+    team = run.team
+    if team.agreed(checkpoint.exists()):
+        content = team.agreed(checkpoint.read_bytes() if team.leads and team.size > 1 else b"")
+        with tempfile.TemporaryDirectory() as folder:
+            (copy := Path(folder) / "copy").write_bytes(content)
+            try:
+                state.load(checkpoint if team.leads else copy)
+            except ModelError as error:
+                raise ModelError(f"{checkpoint}: is damaged; delete it to start afresh") from error
+        notify(report, f"Resuming an interrupted run at {state.position.done:.0%}.")
+    elif checkpoints(run.out):
+        notify(report, "Starting afresh: the interrupted run had other examples or settings.")
 
 
 def _checkpoint(train: list[Example], val: list[Example], run: Run, network: Network) -> Path:
     """Named after all that defines the run, so that only the same run resumes from it."""
-    digest = hashlib.sha256(repr((run.preset, run.seed, run.epochs)).encode())
+    noise = [reel.key for reel in run.noise]
+    digest = hashlib.sha256(repr((run.design, run.seed, run.epochs, noise)).encode())
     for examples in (train, val):
-        digest.update(repr(sorted((e.signal.key, e.span, e.text) for e in examples)).encode())
-    for array in weights_of(network).values():
-        digest.update(np.ascontiguousarray(array).data)
+        digest.update(repr(sorted((e.reel.key, e.span, e.text) for e in examples)).encode())
+    if len(set(run.team.gathered(digest.digest()))) > 1:
+        raise DataError("the processes have different examples or settings; give all the same")
+    for weights in (weights_of(network), run.teacher.weights if run.teacher else {}):
+        for array in weights.values():
+            digest.update(np.ascontiguousarray(array).data)
     return run.out.with_name(f"{run.out.name}.{digest.hexdigest()[:8]}.checkpoint")

@@ -1,0 +1,14 @@
+"""Count every preset, for `lipwise models`, which runs without PyTorch."""
+
+import torch
+
+from lipwise.nets import Network
+from lipwise.nets.sizes import size_of
+from lipwise.presets import SIZES
+from lipwise.presets.table import ROWS
+
+if __name__ == "__main__":
+    with torch.device("meta"):
+        sizes = {name: size_of(Network(row.design.architecture, 500)) for name, row in ROWS.items()}
+    lines = (f' "{name}": {list(size)}' for name, size in sizes.items())
+    SIZES.write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -1,0 +1,70 @@
+"""GRID (Cooke et al., 2006): videos in a folder for each speaker, and `.align` files of words."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from lipwise.corpora.record import Record
+from lipwise.media.names import entries, may_be_recording
+
+_UNITS = 25_000  # in a second
+_PAUSES = {"sil", "sp"}
+_SPEAKER = re.compile(r"s\d+(?!\d)", re.I)
+_LINE = re.compile(r"(\d{1,12})[\s,;]+(\d{1,12})[\s,;]+([^\s,;]+)[\s,;]*")
+_DEPTH = 4  # folders, in which the archives unpack
+_MOST_TEXT = 1 << 20  # characters
+
+
+def read_grid(root: Path) -> list[Record]:
+    """A record for each word; nothing, unless `root` holds recordings with `.align` files."""
+    files = list(_files(root, _DEPTH))
+    aligns: dict[str, list[Path]] = defaultdict(list)
+    for file in files:
+        if file.suffix.lower() == ".align":
+            aligns[file.stem.lower()].append(file)
+    clips: dict[tuple[str | None, str], Path] = {}
+    # The corpus has its sound in files of its own too; the video comes first.
+    for file in sorted(filter(may_be_recording, files), key=lambda f: f.suffix.lower() == ".wav"):
+        clips.setdefault((_speaker(file, root), file.stem.lower()), file)
+    if not any(stem in aligns for _, stem in clips):
+        return []
+    found = []
+    for (speaker, stem), clip in clips.items():
+        own = [each for each in aligns[stem] if _speaker(each, root) == speaker]
+        own = own or [each for each in aligns[stem] if not _speaker(each, root)]
+        fault = f"{clip}: has no .align file; add it beside the others"
+        found += _words(clip, own[0], speaker) if own else [Record(clip, fault=fault)]
+    return found
+
+
+def _files(folder: Path, depth: int) -> Iterator[Path]:
+    for path in entries(folder):
+        if not os.path.isdir(path):
+            yield path
+        elif depth:
+            yield from _files(path, depth - 1)
+
+
+def _speaker(file: Path, root: Path) -> str | None:
+    found = map(_SPEAKER.match, reversed(file.relative_to(root.parent).parts[:-1]))
+    return next((match[0].lower() for match in found if match), None)
+
+
+def _words(clip: Path, align: Path, speaker: str | None) -> list[Record]:
+    try:
+        with align.open(encoding="utf-8-sig", errors="replace") as file:
+            lines = file.read(_MOST_TEXT).splitlines()
+    except OSError as error:
+        return [Record(clip, fault=f"{align}: cannot be opened ({error.strerror}); check it")]
+    found = []
+    for number, line in enumerate(map(str.strip, lines), 1):
+        row = f"{align}, line {number}"
+        if match := _LINE.fullmatch(line):
+            start, end = (int(units) / _UNITS for units in match.groups()[:2])
+            word = match[3].lower()
+            found += [Record(clip, word, start, end, speaker, row)] * (word not in _PAUSES)
+        elif line:
+            found.append(Record(clip, row=row, fault="is not a start, an end and a word; mend it"))
+    return found

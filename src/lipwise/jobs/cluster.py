@@ -1,0 +1,93 @@
+"""Filling the cache on a Dask cluster, whose workers must see the recordings at the same paths."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager, suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+from lipwise.corpora import Record
+from lipwise.errors import LipwiseError, MediaError
+from lipwise.results import OnProgress, Progress, notify
+from lipwise.storage import replacing
+from lipwise.streams.lips import LipOptions
+from lipwise.streams.senses import SENSES
+from lipwise.streams.signal import packed
+
+_CONNECTING = 10  # seconds
+_AHEAD = 4  # recordings under way for each thread of the cluster
+
+
+def prepare_on(
+    address: str,
+    found: Sequence[Record],
+    streams: tuple[str, ...],
+    options: LipOptions,
+    report: OnProgress,
+    until: float = math.inf,
+) -> None:
+    """Workers keep nothing. What they cannot do is left to this machine, which says why."""
+    paths = list(dict.fromkeys(record.path for record in found if not record.fault))
+    running: deque[tuple[Path, Future[bytes | None]]] = deque()
+    failed = 0
+
+    def store() -> None:
+        nonlocal failed
+        entry, future = running.popleft()
+        try:
+            rows = future.result(None if until == math.inf else max(until - time.monotonic(), 0))
+        except TimeoutError:
+            return
+        except Exception as error:
+            raise LipwiseError(
+                f"{address}: a worker failed ({error!r}); install this lipwise on every worker"
+            ) from error
+        failed += not rows
+        if rows:
+            with replacing(entry, durable=False) as file:
+                file.write(rows)
+
+    with _connected(address) as (executor, threads):
+        for index, path in enumerate(paths, 1):
+            for stream in streams if time.monotonic() < until else ():
+                with suppress(MediaError):
+                    if not (entry := SENSES[stream].entry(path, options)).exists():
+                        running.append((entry, executor.submit(_rows, stream, path, options)))
+            while len(running) > _AHEAD * threads:
+                store()
+            report(Progress("Preparing on the cluster", (index - len(running) / 2) / len(paths)))
+        while running:
+            store()
+    if failed:
+        notify(report, f"The cluster could not read {failed} recordings; trying them here")
+
+
+def _rows(stream: str, path: Path, options: LipOptions) -> bytes | None:
+    sense = SENSES[stream]
+    try:
+        return b"".join(packed(sense.form, sense.rows(path, options)))
+    except MediaError:
+        return None
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[tuple[Executor, int]]:
+    if not find_spec("distributed"):
+        raise LipwiseError(
+            'a cluster needs Dask; in the lipwise folder, run: pip install ".[dask]"'
+        )
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=_CONNECTING, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise LipwiseError(
+            f"{address}: no Dask scheduler answers there; check the address"
+        ) from error
+    with client:
+        if not (threads := sum(client.nthreads().values())):
+            raise LipwiseError(f"{address}: the cluster has no workers; start some")
+        yield client.get_executor(pure=False), threads

@@ -1,0 +1,91 @@
+"""The named architectures, their recipes and the bundled models: plain data, with no PyTorch."""
+
+import json
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from lipwise.errors import UsageError
+from lipwise.presets.settings import Architecture, Design, Recipe, named, pairs
+
+__all__ = ["Architecture", "Design", "Listed", "Recipe", "design", "models"]
+
+DEFAULT = "lean"
+BUNDLED_FOLDER = Path(__file__).parents[1] / "bundled"
+SIZES = Path(__file__).with_name("sizes.json")  # written by `python -m recipes.sizes`
+MAX_TOML_BYTES = 1 << 20
+
+_SECTIONS = ("architecture", "recipe")
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A preset, sized for 500 classes, or a model that is installed with lipwise."""
+
+    name: str
+    summary: str
+    parameters: int
+    macs: int  # multiply-adds for one clip of 29 frames, or 1.16 s
+
+
+BUNDLED = {
+    model.name: model
+    for model in (
+        Listed("lips-encoder", "bundled: what teach matches lips by", 530_496, 63_118_848),
+        Listed("voice-encoder", "bundled: what teach matches a voice by", 335_584, 23_403_232),
+    )
+}
+
+
+def models() -> list[Listed]:
+    """The architectures that `train` can build, the default first; then the bundled models."""
+    from lipwise.presets.table import ROWS
+
+    sizes = json.loads(SIZES.read_bytes())
+    presets = (Listed(name, row.summary, *sizes[name]) for name, row in ROWS.items())
+    return [*presets, *BUNDLED.values()]
+
+
+def design(arch: str | PathLike[str]) -> Design:
+    """From a TOML file, or from a preset's name, which KEY=VALUE words may follow."""
+    from lipwise.presets.table import ROWS
+
+    if str(arch).lower().endswith(".toml"):
+        return _from_file(Path(arch))
+    name, *words = str(arch).split() or [""]
+    return named("architecture", name, ROWS).design.changed(pairs(words))
+
+
+def _from_file(path: Path) -> Design:
+    try:
+        if path.stat().st_size > MAX_TOML_BYTES:
+            raise UsageError("is too large to be a network's settings")
+        settings = _flat(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        base = str(settings.pop("preset", DEFAULT))
+        if base.lower().endswith(".toml"):
+            raise UsageError("its preset is another file; name one of `lipwise models`")
+        return replace(design(base).changed(settings), name=path.stem)
+    except OSError as error:
+        raise UsageError(f"{path}: cannot be opened ({error.strerror}); check the path") from error
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path}: is not UTF-8 text; save it as UTF-8") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UsageError(f"{path}: is not TOML ({error}); put names in quotes") from error
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from error
+
+
+def _flat(table: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings may stand at the top or under headings. Under [recipe], `name` names a recipe."""
+    flat: dict[str, Any] = {}
+    for heading, content in table.items():
+        section = heading.lower() in _SECTIONS and isinstance(content, dict)
+        for key, value in content.items() if section else [(heading, content)]:
+            key = "recipe" if (heading.lower(), key.lower()) == ("recipe", "name") else key.lower()
+            if key in flat:
+                raise UsageError(f"sets {key} twice; remove one")
+            flat[key] = value
+    return flat
