@@ -71,7 +71,11 @@ def as_published(network, *parts):
             layer.register_forward_hook(count)
     with torch.device("meta"):
         network(blank_inputs(network.spec, 29))
-    return sum(weight.numel() for part in parts for weight in part.parameters()), sum(macs), sum(padding)
+    return (
+        sum(weight.numel() for part in parts for weight in part.parameters()),
+        sum(macs),
+        sum(padding),
+    )
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,10 @@ frames and 0 on padding, or None where nothing is padded. Sound has many steps t
 
 from collections.abc import Callable, Iterable
 
+import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import adaptive_avg_pool2d, pad
+from torch.nn.functional import adaptive_avg_pool2d, channel_shuffle, conv2d, pad
 
 from lipwise.errors import UsageError
 from lipwise.presets.settings import named
@@ -132,23 +133,29 @@ class Shuffle(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.order: Tensor
-        self.register_buffer("order", torch.arange(channels).view(2, -1).T.flatten(), False)
+        self.channels = channels
 
     def forward(self, x: Tensor) -> Tensor:
-        return x.permute(0, 2, 3, 1).index_select(3, self.order).permute(0, 3, 1, 2)
+        if not torch.onnx.is_in_onnx_export():
+            return channel_shuffle(x, 2)
+        # onnxruntime multiplies by a permutation faster than it moves single values.
+        order = np.arange(self.channels).reshape(2, -1).T.ravel()
+        return conv2d(x, torch.tensor(np.eye(self.channels, dtype="f4")[order, :, None, None]))
 
 
 class Ghost(Timed):
-    """Han et al., 2020: a few real channels, and the rest made from them cheaply."""
+    """Han et al., 2020: a few real channels, and the rest made from them cheaply.
 
-    def __init__(self, primary: nn.Module, cheap: nn.Module) -> None:
+    `cheap` is depthwise over `copies` of them, which runs far faster than a grouped convolution.
+    """
+
+    def __init__(self, primary: nn.Module, cheap: nn.Module, copies: int = 1) -> None:
         super().__init__()
-        self.primary, self.cheap = primary, cheap
+        self.primary, self.cheap, self.copies = primary, cheap, copies
 
     def forward(self, x: Tensor, mask: Mask = None) -> Tensor:
         x = run(self.primary, x, mask)
-        return torch.cat([x, run(self.cheap, x, mask)], 1)
+        return torch.cat([x, run(self.cheap, torch.cat([x] * self.copies, 1), mask)], 1)
 
 
 def normed(conv: nn.Conv2d, activation: Activation | None = None) -> Chain:

@@ -19,6 +19,7 @@ import lipwise.runtime  # noqa: F401  (turns telemetry off before onnxruntime lo
 from onnxruntime import quantization
 
 from lipwise.nets.hypercomplex import expanded
+from lipwise.training.rewrites import for_int8, streamlined
 
 _INPUT = "input"
 
@@ -49,10 +50,10 @@ def to_onnx(part: nn.Module, example: np.ndarray) -> bytes:
             file,  # type: ignore[arg-type]
             input_names=[_INPUT],
             dynamic_axes={_INPUT: {1: "time"}},
-            opset_version=18,
+            opset_version=20,
             dynamo=False,
         )
-    return file.getvalue()
+    return streamlined(file.getvalue())
 
 
 class _Samples(quantization.CalibrationDataReader):  # type: ignore[misc]
@@ -65,7 +66,7 @@ class _Samples(quantization.CalibrationDataReader):  # type: ignore[misc]
 
 def to_int8(graph: bytes, samples: Sequence[np.ndarray]) -> bytes:
     """Quantise weights by channel, and activations to the ranges that they take on `samples`."""
-    model = onnx.load_from_string(graph)
+    model = for_int8(graph)
     with _quiet(), tempfile.TemporaryDirectory() as folder:
         target = Path(folder) / "int8.onnx"
         quantization.quantize_static(
@@ -85,18 +86,22 @@ def to_int8(graph: bytes, samples: Sequence[np.ndarray]) -> bytes:
                 "GlobalAveragePool",
                 "Concat",
             ],
-            nodes_to_exclude=_before_weights(model),
+            nodes_to_exclude=_left_in_float(model),
             per_channel=True,
             # With 8-bit weights, processors without VNNI overflow and give other answers.
             reduce_range=True,
             activation_type=quantization.QuantType.QUInt8,
             weight_type=quantization.QuantType.QInt8,
         )
+        if any(node.op_type == "LSTM" for node in model.graph.node):
+            quantization.quantize_dynamic(target, target, ["LSTM"], True, True)
         return target.read_bytes()
 
 
-def _before_weights(model: onnx.ModelProto) -> list[str]:
-    """The nodes that prepare the input, which is cheap and needs its precision."""
+def _left_in_float(model: onnx.ModelProto) -> list[str]:
+    """The nodes that prepare the input, which needs its precision, and attention's products."""
     nodes = list(model.graph.node)
     first = next((k for k, node in enumerate(nodes) if node.op_type == "Conv"), len(nodes))
-    return [node.name for node in nodes[:first]]
+    stored = {tensor.name for tensor in model.graph.initializer}
+    products = (n for n in nodes if n.op_type == "MatMul" and n.input[1] not in stored)
+    return [node.name for node in (*nodes[:first], *products)]

@@ -1,9 +1,11 @@
 """ResNet-18 (He et al., 2016), and its Ghost forms."""
 
+import math
 from collections.abc import Callable
 
+import torch
 from torch import Tensor, nn
-from torch.nn.functional import interpolate
+from torch.nn.functional import conv2d, interpolate
 
 from lipwise.nets.layers import (
     RELU,
@@ -51,8 +53,8 @@ def ghost(inputs: int, outputs: int, kernel: int, stride: int, primary: int) -> 
     """Has its own activations."""
     real = divided("a Ghost module's width", outputs, _GHOST_RATIO)
     first = space_conv(inputs, real, min(kernel, primary), stride)
-    cheap = space_conv(real, outputs - real, 3, groups=real)
-    return Ghost(normed(first, RELU), normed(cheap, RELU))
+    cheap = space_conv(outputs - real, outputs - real, 3, groups=outputs - real)
+    return Ghost(normed(first, RELU), normed(cheap, RELU), _GHOST_RATIO - 1)
 
 
 class _Gated(nn.Module):
@@ -70,7 +72,10 @@ class _Gated(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         y = self.ghost(x)
         size = [int(side) for side in y.shape[2:]]
-        half = nn.functional.avg_pool2d(x, [min(int(side), 2) for side in x.shape[2:]])
+        # A mean over 2x2, as the convolution that onnxruntime runs faster than a pooling.
+        channels, *square = int(x.shape[1]), *(min(int(side), 2) for side in x.shape[2:])
+        mean = torch.full((channels, 1, *square), 1 / math.prod(square), device=x.device)
+        half = conv2d(x, mean, stride=square, groups=channels)
         return y * interpolate(self.gate(half), size)
 
 
