@@ -19,6 +19,12 @@ NAMES = (
     "kernels",
     "live",
     "idle",
+    "sweep",
+    "hypercomplex",
+    "families",
+    "attention",
+    "waveform",
+    "loading",
 )
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.append(str(ROOT / "tests"))  # for the server that the tests start

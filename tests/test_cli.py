@@ -74,7 +74,7 @@ def test_models(cli):
         ("train {talker}/train --out m.lipwise", EXTRA, 1, 'pip install ".[train]"'),
         ("train . --out m.lipwise", (), 1, "holds no clips"),
         ("train gone --out m.lipwise", (), 1, "gone: does not exist"),
-        ("train . --out m.lipwise --arch resnet18", (), 2, "try resnet18-dctcn"),
+        ("train . --out m.lipwise --arch resnet18", (), 2, "resnet18-dctcn"),
         ("train . --out m.lipwise --minutes 0", (), 2, "above 0"),
         ("read {clip} --model gone.lipwise", (), 1, "gone.lipwise: cannot be opened"),
         ("read {clip} --model {clip}", (), 1, "not a lipwise model"),

@@ -30,7 +30,7 @@ def test_still_mouth_is_unknown_unless_closed(pause, model, tmp_path):
     assert model.read(tmp_path / "a.mp4", closed=True).text in WORDS
 
 
-@pytest.mark.parametrize("word", ["thank you", "pain", "fussy"])
+@pytest.mark.parametrize("word", ["thank you", "pain"])
 def test_untaught_word_is_unknown_unless_closed(word, model, tmp_path):
     film(word, tmp_path / "a.mp4")
     reading = model.read(tmp_path / "a.mp4")

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -109,12 +110,14 @@ def _step(state: State, task: Task, rate: float, scaler: GradScaler, device: str
     position = state.position
     torch.manual_seed(hash((task.seed, position.step)) + task.team.rank)
     state.network.train().zero_grad()
-    with torch.autocast(device, task.precision, enabled=task.precision is not None):
+    mixed = partial(torch.autocast, device, task.precision, enabled=task.precision is not None)
+    with mixed():
         loss = task.loss(position.step)
     scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
     for optimizer in state.optimizers:
         optimizer.param_groups[0]["lr"] = rate
-        scaler.step(optimizer)
+        with mixed():  # for Muon's matrix products
+            scaler.step(optimizer)
     scaler.update()
     position.step += 1
     position.losses += loss.item()

@@ -24,7 +24,7 @@ class _Graph:
         return name
 
     def rewrite(self, rules: dict[str, Callable[["_Graph", NodeProto], list[NodeProto]]]) -> None:
-        graph, nodes = self._graph, []
+        graph, nodes = self._graph, list[NodeProto]()
         for node in graph.node:
             nodes += rules[node.op_type](self, node) if node.op_type in rules else [node]
         for node in nodes:

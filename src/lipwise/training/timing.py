@@ -16,6 +16,8 @@ from lipwise.runtime import Graph, threads_for
 from lipwise.training.packaging import exported, samples_of
 from lipwise.training.team import Team
 
+Job = Callable[[], object]
+
 CLASSES = 500
 
 _ROUNDS = 7
@@ -29,21 +31,8 @@ def timed(spec: Architecture) -> tuple[Size, dict[str, float]]:
     network = Network(spec, CLASSES).eval()
     inputs = {name: each.random_(255) for name, each in blank_inputs(spec, CLIP).items()}
     inputs["boundary"] = torch.ones(1, CLIP)
-    size, samples = size_of(network), samples_of(network, inputs)
-    weight = network.classifier.weight.numpy()
-
-    def ours(graphs: Mapping[str, bytes]) -> Callable[[], object]:
-        sessions = {name: Graph(graph, threads_for(size.macs)) for name, graph in graphs.items()}
-        head, boundary = sessions.pop("head"), [np.ones((1, CLIP, 1), np.float32)] * spec.boundary
-
-        def job() -> object:
-            parts = [session(samples[name][0])[0] for name, session in sessions.items()]
-            return weight @ head(np.concatenate([*parts, *boundary], 2))[0][0].mean(0)
-
-        return job
-
-    jobs = {name: ours(graphs) for name, graphs in exported(network, samples, int8=True).items()}
-    times = medians(jobs | {"eager": lambda: network(inputs)})
+    size = size_of(network)
+    times = medians(runtime_jobs(network, inputs) | {"eager": lambda: network(inputs)})
     if (device := Team().device).type != "cpu":
         network.to(device)
         there = {name: each.to(device) for name, each in inputs.items()}
@@ -51,7 +40,26 @@ def timed(spec: Architecture) -> tuple[Size, dict[str, float]]:
     return size, times
 
 
-def medians(jobs: Mapping[str, Callable[[], object]], rounds: int = _ROUNDS) -> dict[str, float]:
+def runtime_jobs(network: Network, inputs: Mapping[str, torch.Tensor]) -> dict[str, Job]:
+    """For each precision, what takes the clip through the exported network."""
+    samples, threads = samples_of(network, inputs), threads_for(size_of(network).macs)
+    weight = network.classifier.weight.detach().numpy()
+    boundary = [inputs["boundary"][:, :, None].numpy()] * network.spec.boundary
+
+    def job_for(graphs: Mapping[str, bytes]) -> Job:
+        fronts = {name: Graph(graph, threads) for name, graph in graphs.items()}
+        head = fronts.pop("head")
+
+        def job() -> object:
+            parts = [front(samples[name][0])[0] for name, front in fronts.items()]
+            return weight @ head(np.concatenate([*parts, *boundary], 2))[0][0].mean(0)
+
+        return job
+
+    return {name: job_for(each) for name, each in exported(network, samples, int8=True).items()}
+
+
+def medians(jobs: Mapping[str, Job], rounds: int = _ROUNDS) -> dict[str, float]:
     """In milliseconds. The jobs take turns, so that drift hits all alike."""
     times: dict[str, list[float]] = {name: [] for name in jobs}
     for _ in range(rounds):
