@@ -1,6 +1,6 @@
 """An LRW-shaped corpus of up to half a million clips: its time, its memory, and batches a second.
 
-Every clip is a link to one of 500 made-up arrays, which saves the disk and the cache. Each still has
+Every clip is a link to one of 500 made-up arrays, which saves the disk and the cache. Each has
 its own record, signal and window, and only its key is made to differ.
 """
 

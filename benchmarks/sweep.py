@@ -1,4 +1,4 @@
-"""Every preset: a training step, its export at three lengths, and its time against eager PyTorch."""
+"""Every preset: a training step, its export at three lengths, and its time against PyTorch."""
 
 from harness import Row
 from probes import export_error, stepped

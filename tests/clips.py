@@ -1,4 +1,4 @@
-"""Making videos in awkward forms, and comparing crops."""
+"""Making videos in awkward forms, and comparing crops and weights."""
 
 from fractions import Fraction
 
@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 import lipwise
+from lipwise import modelfile
 
 WORDS = ("help me", "no", "water", "yes")
 
@@ -56,3 +57,12 @@ def likeness(first, second, reach=3):
 
     shifts, fixed = range(-reach, reach + 1), unit(first, 0, 0)
     return np.max([(fixed * unit(second, y, x)).sum(1) for y in shifts for x in shifts], axis=0)
+
+
+def weights(model):
+    return modelfile.load(model.path, weights=True).weights
+
+
+def same_weights(first, second):
+    pairs = zip(*(weights(model).values() for model in (first, second)), strict=True)
+    return all(np.array_equal(*pair) for pair in pairs)

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -45,6 +46,18 @@ def talker(tmp_path_factory):
 @pytest.fixture(scope="session")
 def model(talker):
     return lipwise.train(talker / "train", talker / "words.lipwise", epochs=80)
+
+
+@pytest.fixture
+def pair(talker, tmp_path):
+    """A folder with three takes each of two words."""
+    for word in ("no", "yes"):
+        shutil.copytree(
+            talker / "train" / word,
+            tmp_path / "pair" / word,
+            ignore=shutil.ignore_patterns("[345].mp4"),
+        )
+    return tmp_path / "pair"
 
 
 @pytest.fixture(scope="session")

@@ -22,6 +22,7 @@ from lipwise.nets.temporal import TEMPORALS
 from lipwise.presets import design
 from lipwise.presets.ablations import LISTS
 from lipwise.presets.table import ROWS
+from lipwise.runtime import Graph
 from lipwise.training.packaging import exported, samples_of
 
 LISTED = {each.name: (each.parameters, each.macs) for each in lipwise.models()}
@@ -200,6 +201,17 @@ def test_hypercomplex_graphs_hold_only_the_factors():
         sizes.append([sum(map(len, graphs.values())) for graphs in forms.values()])
     (dense, _), (small, small_int8) = sizes
     assert max(small, small_int8) < dense / 6
+
+
+@pytest.mark.parametrize("name", ["lean", "lean stem=a24 activation=prelu", "lean temporal=blstm"])
+def test_int8_is_near_float(name):
+    network = stepped(design(name).architecture)
+    samples = samples_of(network, random_inputs(network.spec, 1, 20))
+    forms = exported(network, samples, int8=True)
+    for part, (sample,) in samples.items():
+        exact, small = (Graph(graphs[part])(sample)[0].ravel() for graphs in forms.values())
+        assert np.corrcoef(exact, small)[0, 1] > 0.99
+        assert len(forms["int8"][part]) < len(forms["float32"][part]) / 2
 
 
 @pytest.mark.parametrize("name", reference.NETWORKS)

@@ -5,36 +5,12 @@ import time
 
 import numpy as np
 import pytest
-from clips import WORDS
+from clips import WORDS, same_weights, weights
 
 import lipwise
-from lipwise import modelfile
 from lipwise.demo import Take, film
 from lipwise.errors import DataError, ModelError, StorageError, UsageError
 from lipwise.training import loop, packaging
-
-
-def weights(model):
-    return modelfile.load(model.path, weights=True).weights
-
-
-def same_weights(first, second):
-    return all(
-        np.array_equal(a, b)
-        for a, b in zip(*(weights(m).values() for m in (first, second)), strict=True)
-    )
-
-
-@pytest.fixture
-def pair(talker, tmp_path):
-    """A folder with three takes each of two words."""
-    for word in ("no", "yes"):
-        shutil.copytree(
-            talker / "train" / word,
-            tmp_path / "pair" / word,
-            ignore=shutil.ignore_patterns("[345].mp4"),
-        )
-    return tmp_path / "pair"
 
 
 def test_learns_a_folder_of_words(model, talker):

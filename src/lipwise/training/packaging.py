@@ -19,7 +19,7 @@ from lipwise.nets.sizes import size_of
 from lipwise.recognizers.calibration import calibrate
 from lipwise.recognizers.examples import Example, by_recording
 from lipwise.recognizers.words import CONTEXT, GRAPHS, KIND, Manner, WordReader
-from lipwise.streams.senses import SENSES
+from lipwise.streams.senses import SENSES, USES
 from lipwise.training.batches import Batches
 from lipwise.training.checkpoint import weights_of
 from lipwise.training.export import to_int8, to_onnx
@@ -37,6 +37,7 @@ Samples = Mapping[str, Sequence[np.ndarray]]  # inputs of each graph
 
 def describe(network: Network, name: str, labels: list[str], manner: Manner) -> dict[str, Any]:
     spec, size = network.spec, size_of(network)
+    prepared = {s: {"preprocessing": SENSES[s].preprocessing} for s in spec.streams}
     return {
         "kind": KIND,
         "stream": spec.use,
@@ -46,7 +47,7 @@ def describe(network: Network, name: str, labels: list[str], manner: Manner) -> 
         "parameters": size.parameters,
         "macs": size.macs,
         "reach": network.front.stem.reach if network.front else 0,
-        "encoders": {s: {"preprocessing": SENSES[s].preprocessing} for s in spec.streams},
+        **(prepared["lips"] if spec.use == "lips" else {"encoders": prepared}),
         "manner": asdict(manner),
     }
 
@@ -150,7 +151,7 @@ def _judge(content: ModelFile, val: list[Example]) -> float:
     evidence, truth = [], []
     for examples in by_recording(val):
         signals = examples[0].reel.signals
-        opened = reader.over({s: signals[s] for s in content.description["encoders"]})
+        opened = reader.over({s: signals[s] for s in USES[content.description["stream"]]})
         for example in examples:
             heard = reader.hear(opened, example.span)
             evidence.append(reader.classifier.weigh(heard.state, heard.span.length))
