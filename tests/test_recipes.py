@@ -146,6 +146,12 @@ def test_sound_alone_is_learnt_by_voice_in_the_given_noise(tmp_path, monkeypatch
     assert set(seen) == {(level, 1000) for level in (-5, 0, 5, 10, 15, 20)}
 
 
+def test_a_narrow_waveform_network_trains(cli, talkies, tmp_path):
+    """In a process of its own, since oneDNN can crash on its skip paths."""
+    arch, out = "lean use=voice voice=resnet18-1d width=24", tmp_path / "m.lipwise"
+    assert cli("train", talkies / "train", "--arch", arch, "--epochs", 3, "--out", out).code == 0
+
+
 def test_one_network_reads_both_streams_or_either(talkies, talker, tmp_path):
     model = lipwise.train(talkies / "train", tmp_path / "m.lipwise", use="both", epochs=100)
     for use in ("both", "lips", "voice"):

@@ -195,4 +195,7 @@ def time_conv(
     backward = causal and kernel > 1
     padding = (0, 0 if backward else ((kernel - 1) * dilation - stride + 2) // 2)
     kind = _Backward if backward else nn.Conv2d
-    return kind(inputs, outputs, (1, kernel), (1, stride), padding, (1, dilation), groups, bias)
+    # On one row any first stride is the same, but with unequal ones oneDNN overruns its memory
+    # when it trains a pointwise layer of under 16 channels.
+    strides = (stride if kernel == 1 and inputs < 16 else 1, stride)
+    return kind(inputs, outputs, (1, kernel), strides, padding, (1, dilation), groups, bias)
