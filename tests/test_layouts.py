@@ -55,6 +55,17 @@ def test_the_word_lies_where_the_reference_code_puts_it(tmp_path):
     )
 
 
+def test_strays_do_not_mix_the_splits(tmp_path):
+    for name in ("A/train/1", "A/train/anna/2", "A/test/3", "A/4", "B/train/5", "B/valid/6"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / f"{name}.mp4").touch()
+    found = {each.path.stem: each.split or each.fault for each in records(tmp_path, words=True)}
+    assert [found.pop(stem) for stem in "1235"] == ["train", "train", "test", "train"]
+    assert found.keys() == {"4", "valid"}
+    assert all("is in no split" in fault for fault in found.values())
+    assert [each.fault for each in records(tmp_path)] == [None] * 6  # `read` takes them all
+
+
 def test_lrw_as_arrays(lrw, tmp_path):
     for index, clip in enumerate(sorted(lrw.glob("*/*/*.mp4"))):
         crops = np.load(lipwise.crop(clip, tmp_path / "crops")[0].crops)

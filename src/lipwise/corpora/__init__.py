@@ -87,7 +87,9 @@ def labelled_by(found: list[Record], label: str) -> list[Record]:
 
 def _read(path: Path, every_label: bool, words: bool) -> list[Record]:
     if os.path.isdir(path):
-        return read_lrw(path) or (words and read_grid(path)) or read_folder(path, every_label)
+        return (
+            read_lrw(path, words) or (words and read_grid(path)) or read_folder(path, every_label)
+        )
     if path.suffix.lower() in _WORKBOOK_SUFFIXES:
         raise DataError(f"{path}: is a workbook; save the manifest as CSV UTF-8")
     if path.suffix.lower() in _MANIFEST_SUFFIXES:

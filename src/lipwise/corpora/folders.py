@@ -14,7 +14,7 @@ MAX_DEPTH = 16  # folders within folders
 def read_folder(root: Path, every_label: bool) -> list[Record]:
     """Every clip below `root`, labelled with the name of the top subfolder that holds it."""
     found = []
-    for clip in _clips(root, ()):
+    for clip in clips_in(root, ()):
         parts = clip.relative_to(root).parts
         labelled = len(parts) > 1 or (len(parts) == 1 and os.path.isdir(clip))
         found.append(Record(clip, parts[0] if labelled else None))
@@ -32,7 +32,7 @@ def read_folder(root: Path, every_label: bool) -> list[Record]:
     return found
 
 
-def _clips(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+def clips_in(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     if folder.resolve() in above:  # a link back up the tree
         return
     if len(above) > MAX_DEPTH:
@@ -40,6 +40,6 @@ def _clips(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     inside = (*above, folder.resolve())
     clips: list[Path] = []
     for path in entries(folder):
-        clips += _clips(path, inside) if os.path.isdir(path) else [path] * may_be_recording(path)
+        clips += clips_in(path, inside) if os.path.isdir(path) else [path] * may_be_recording(path)
     # Pictures beside videos are thumbnails, not a clip.
     yield from clips or [folder] * (len(numbered_pictures(folder)) > 1)

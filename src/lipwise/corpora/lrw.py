@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from lipwise.corpora.folders import clips_in
 from lipwise.corpora.record import Record
 from lipwise.frames import CLIP, VIDEO_RATE
 from lipwise.media.arrays import is_array
@@ -15,26 +16,43 @@ _DURATION = re.compile(r"^\s*duration:?\s*(\d*[.,]?\d+)", re.I | re.M)
 _MOST_TEXT = 4096  # characters
 
 
-def read_lrw(root: Path) -> list[Record]:
-    """Nothing, unless every subfolder of `root` holds only folders named after splits."""
-    splits = []
-    for word in filter(os.path.isdir, entries(root)):
-        inside = [path for path in entries(word) if os.path.isdir(path) or may_be_recording(path)]
-        if not inside or any(path.name.lower() not in SPLITS for path in inside):
-            return []
-        splits += inside
-    return [record for split in splits for record in _split(split)]
+def read_lrw(root: Path, strays: bool) -> list[Record]:
+    """Nothing, unless every subfolder of `root` holds only folders named after splits.
+
+    With `strays`, it is enough that most hold a split and one holds several, and what lies beside
+    the splits is a fault. Read as plain folders, such a tree would have its test clips trained on.
+    """
+    words = {word: _inside(word) for word in filter(os.path.isdir, entries(root))}
+    names = [{path.name.lower() for path in inside} for inside in words.values()]
+    counts = [len(each.intersection(SPLITS)) for each in names]
+    mostly = 2 * counts.count(0) < len(counts) and max(counts) > 1
+    if not ((strays and mostly) or all(each and each.issubset(SPLITS) for each in names)):
+        return []
+    found = []
+    for word, inside in words.items():
+        for path in inside:
+            if path.name.lower() in SPLITS:
+                found += _split(path, word.name, path.name.lower())
+            else:
+                fault = f"{path}: is in no split; put its clips in {word.name}'s train, val or test"
+                found.append(Record(path, word.name, fault=fault))
+        if not inside:
+            found.append(Record(word, fault=f"{word}: holds no clips; add some, or remove it"))
+    return found
 
 
-def _split(folder: Path) -> list[Record]:
+def _inside(folder: Path) -> list[Path]:
+    return [path for path in entries(folder) if os.path.isdir(path) or may_be_recording(path)]
+
+
+def _split(folder: Path, word: str, split: str) -> list[Record]:
     files = entries(folder)
     notes = {file.stem: file for file in files if file.suffix.lower() == ".txt"}
     videos = {file.stem for file in files if may_be_recording(file)}
-    return [
-        Record(file, folder.parent.name, *_word(notes.get(file.stem)), split=folder.name.lower())
-        for file in files
-        if may_be_recording(file) or (is_array(file) and file.stem not in videos)
-    ]
+    clips = [f for f in files if may_be_recording(f) or (is_array(f) and f.stem not in videos)]
+    for inner in filter(os.path.isdir, (file for file in files if not file.suffix)):
+        clips += clips_in(inner, ())
+    return [Record(clip, word, *_word(notes.get(clip.stem)), split=split) for clip in clips]
 
 
 def _word(note: Path | None) -> tuple[float | None, float | None]:
