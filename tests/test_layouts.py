@@ -120,6 +120,17 @@ def test_grid_as_distributed(aligns, tmp_path):
     assert len(list(model.read_all(tmp_path / "grid"))) == 2
 
 
+def test_grid_drops_no_clip_silently(tmp_path):
+    for name, text in (("anna/a", "0 9000 no"), ("ben/a", "0 9000 yes"), ("ben/b", "")):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / f"{name}.mpg").touch()
+        (tmp_path / f"{name}.align").write_text(text)
+    namesake, word, empty = records(tmp_path, words=True)
+    assert (word.path.parent.name, word.text) == ("anna", "no")
+    assert "a folder named s1" in namesake.fault
+    assert "b.align: is empty" in empty.fault
+
+
 def test_real_grid_equals_its_manifests(data):
     def words(found):
         return {(r.path, r.text, round(r.start, 3), round(r.end, 3)) for r in found if not r.fault}

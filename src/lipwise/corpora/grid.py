@@ -25,15 +25,20 @@ def read_grid(root: Path) -> list[Record]:
         if file.suffix.lower() == ".align":
             aligns[file.stem.lower()].append(file)
     clips: dict[tuple[str | None, str], Path] = {}
+    found = []
     # The corpus has its sound in files of its own too; the video comes first.
     for file in sorted(filter(may_be_recording, files), key=lambda f: f.suffix.lower() == ".wav"):
-        clips.setdefault((_speaker(file, root), file.stem.lower()), file)
+        speaker = _speaker(file, root)
+        first = clips.setdefault((speaker, file.stem.lower()), file)
+        if not speaker and first != file and first.suffix == file.suffix:
+            cause = f"has the name of {first}; give each speaker a folder named s1, s2..."
+            found.append(Record(file, fault=f"{file}: {cause}"))
     if not any(stem in aligns for _, stem in clips):
         return []
-    found = []
     for (speaker, stem), clip in clips.items():
         own = [each for each in aligns[stem] if _speaker(each, root) == speaker]
         own = own or [each for each in aligns[stem] if not _speaker(each, root)]
+        own.sort(key=lambda each: -len(os.path.commonpath([each, clip])))
         fault = f"{clip}: has no .align file; add it beside the others"
         found += _words(clip, own[0], speaker) if own else [Record(clip, fault=fault)]
     return found
@@ -67,4 +72,4 @@ def _words(clip: Path, align: Path, speaker: str | None) -> list[Record]:
             found += [Record(clip, word, start, end, speaker, row)] * (word not in _PAUSES)
         elif line:
             found.append(Record(clip, row=row, fault="is not a start, an end and a word; mend it"))
-    return found
+    return found if any(lines) else [Record(clip, fault=f"{align}: is empty; get a fresh copy")]
