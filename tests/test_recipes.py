@@ -188,6 +188,13 @@ def test_an_unfit_teacher_or_base_is_refused(model, pair, tmp_path):
         lipwise.train(pair, out, teacher=model.path)
 
 
+def test_naming_its_preset_keeps_the_settings_of_a_base(pair, tmp_path):
+    base = lipwise.train(pair, tmp_path / "a.lipwise", arch="lean causal=true", epochs=1)
+    options = {"init": base.path, "arch": "lean dropout=0.2", "epochs": 1}
+    tuned = lipwise.train(pair, tmp_path / "b.lipwise", **options).description["architecture"]
+    assert (tuned["causal"], tuned["dropout"]) == (True, 0.2)
+
+
 def test_the_boundary_says_which_word_is_meant(tmp_path, monkeypatch):
     said = list(np.random.default_rng(0).permutation(["no", "water", "yes"] * 8))
     times = film(said, tmp_path / "long.mp4", Take(pause=0.1))

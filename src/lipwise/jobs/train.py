@@ -81,7 +81,7 @@ def train(
     from lipwise.training.stored import Stored
 
     base, tutor = (Stored.load(Path(path)) if path else None for path in (init, teacher))
-    design = (_inherited(base, named if arch else None) if base else named).changed(settings)
+    design = (_inherited(base, arch, named) if base else named).changed(settings)
     check(design.architecture)
     if base:
         base.hand_down(Network(design.architecture, 2), [])
@@ -145,12 +145,16 @@ def _check_curves(path: Path) -> None:
                 raise UsageError(f"{path}: exists and holds no curves; choose another name")
 
 
-def _inherited(base: "Stored", named: Design | None) -> Design:
-    if named and named.name.split()[0] != base.design.name.split()[0]:
+def _inherited(base: "Stored", arch: Place | Design | None, named: Design) -> Design:
+    """Naming the base's preset again does not undo its settings. A file gives them all."""
+    if not arch:
+        return base.design
+    if named.name.split()[0] != base.design.name.split()[0]:
         raise UsageError(
             f"{base.path}: is a {base.design.name} network, not {named.name}; leave out --arch"
         )
-    return named or base.design
+    changes = None if isinstance(arch, Design) else presets.changes_in(arch)
+    return named if changes is None else base.design.changed(changes)
 
 
 def _labelled(data: Data, val: Data | None) -> tuple[list[Record], list[Record]]:

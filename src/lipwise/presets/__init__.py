@@ -53,10 +53,15 @@ def design(arch: str | PathLike[str]) -> Design:
     """From a TOML file, or from a preset's name, which KEY=VALUE words may follow."""
     from lipwise.presets.table import ROWS
 
-    if str(arch).lower().endswith(".toml"):
+    if (changes := changes_in(arch)) is None:
         return _from_file(Path(arch))
-    name, *words = str(arch).split() or [""]
-    return named("architecture", name, ROWS).design.changed(pairs(words))
+    name, *_ = str(arch).split() or [""]
+    return named("architecture", name, ROWS).design.changed(changes)
+
+
+def changes_in(arch: str | PathLike[str]) -> dict[str, str] | None:
+    """The settings that follow a preset's name; None for a file."""
+    return None if str(arch).lower().endswith(".toml") else pairs(str(arch).split()[1:])
 
 
 def _from_file(path: Path) -> Design:
