@@ -15,6 +15,7 @@ import lipwise
 from lipwise import nets
 from lipwise.demo import Take, film
 from lipwise.errors import DataError, ModelError, UsageError
+from lipwise.jobs.compare import _designs
 from lipwise.metrics.accuracy import accuracy_over
 from lipwise.presets import design
 from lipwise.training import augment, words
@@ -233,6 +234,26 @@ def test_compare_only_times_without_data(cli, tmp_path):
         lipwise.compare("table-6.3")
     with pytest.raises(UsageError, match="lean hypercomplex=5: "):
         lipwise.compare(["lean", "lean hypercomplex=5"], tmp_path / "not there")
+
+
+def test_compare_keeps_what_its_rows_are_named_after(tmp_path):
+    late = _designs(["table-6.7"], {"recipe": "lean", "dropout": 0.5})[-1]
+    assert late.name == "mobilenetv4-star dropout=0.1 dropout_from=0.75"
+    assert (late.recipe.optimizer, late.recipe.dropout_from) == ("muon", 0.75)
+    assert late.architecture.dropout == 0.1
+    with pytest.raises(UsageError, match="resnet18b-plain and mobilenetv2-plain the same"):
+        lipwise.compare("table-5.1", settings={"trunk": "lean"})
+    files = [tmp_path / f"{width}" / "net.toml" for width in (16, 32)]
+    for file in files:
+        file.parent.mkdir()
+        file.write_text(f"width = {file.parent.name}")
+    assert [each.name for each in _designs(files, {})] == list(map(str, files))
+
+
+def test_compare_checks_its_test_data_first(pair, clip, tmp_path):
+    with pytest.raises(DataError, match="has no label"):
+        lipwise.compare("lean", pair, test=clip, out=tmp_path, epochs=1)
+    assert not (tmp_path / "models").exists()
 
 
 def test_compare_trains_each_seed_once(talker, tmp_path):

@@ -2,16 +2,18 @@
 
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
+from itertools import combinations
 from os import PathLike
 from pathlib import Path
 from statistics import fmean, mode
 
 from lipwise import presets
-from lipwise.corpora import Data, Record, records
+from lipwise.corpora import Data, Record, records, require_labels, split_of
 from lipwise.errors import UsageError
 from lipwise.jobs.choices import default_use, require_pytorch
 from lipwise.jobs.model import Model
@@ -27,7 +29,7 @@ MOST_SEEDS = 100
 
 
 def compare(
-    archs: str | Iterable[str | PathLike[str]],
+    archs: str | PathLike[str] | Iterable[str | PathLike[str]],
     data: Data | None = None,
     *,
     out: str | PathLike[str] = "lipwise-compare",
@@ -44,9 +46,9 @@ def compare(
 ) -> list[Comparison]:
     """Compare presets, TOML files or named lists, and write a table and a plot to `out`.
 
-    `settings` change them all. Accuracy is that of the best known word, on `test`, else on the
-    corpus's own test split, else in validation. `minutes` and `epochs` are for each run. Models
-    stay in `out`, and the same call uses those that are finished.
+    `settings` change them all, except in what follows a preset's name. Accuracy is that of the
+    best known word, on `test`, else on the corpus's own test split, else in validation. `minutes`
+    and `epochs` are for each run. Models stay in `out`, and the same call uses the finished ones.
     """
     out = Path(out).absolute()
     check_budget(minutes, epochs)
@@ -54,8 +56,7 @@ def compare(
         raise UsageError(f"seeds is {seeds}; give a number from 1 to {MOST_SEEDS}")
     if not data and (val or test or minutes or epochs):
         raise UsageError("without DATA nothing is trained; name the data to train on")
-    listed = _designs([archs] if isinstance(archs, str) else archs)
-    designs = [replace(each.changed(settings or {}), name=each.name) for each in listed]
+    designs = _designs([archs] if isinstance(archs, str | PathLike) else archs, settings or {})
     require_pytorch()
     from lipwise.nets.network import check
     from lipwise.reports.comparison import write_comparison
@@ -68,6 +69,8 @@ def compare(
             raise UsageError(f"{design.name}: {error}") from error
     check_writable(out / "comparison.csv")
     found, held, tested = (records(each or [], words=True) for each in (data, val, test))
+    if test:
+        tested = require_labels(split_of(tested, "test"))
     tested = tested or [record for record in found if record.split == "test"]
     if found and default_use(found) == "voice" and "use" not in (settings or {}):
         designs = [replace(each.changed({"use": "voice"}), name=each.name) for each in designs]
@@ -100,14 +103,33 @@ def compare(
     return rows
 
 
-def _designs(archs: Iterable[str | PathLike[str]]) -> list[Design]:
+def _designs(archs: Iterable[str | PathLike[str]], shared: Mapping[str, object]) -> list[Design]:
     names: list[str | PathLike[str]] = []
     for arch in archs:
         is_list = re.fullmatch(r"table\W?[\d.]*", str(arch).strip(), re.I)
         names += named("list", str(arch), LISTS) if is_list else [arch]
     if not names:
         raise UsageError("there is nothing to compare; name presets or a list, such as table-6.2")
-    return list(dict.fromkeys(map(presets.design, names)))
+    alone = {presets.design(name): name for name in names}
+    designs = {own: _shared(name, shared) for own, name in alone.items()}
+    for (a, first), (b, second) in combinations(designs.items(), 2):
+        if replace(a, name=b.name) != b and replace(first, name=second.name) == second:
+            raise UsageError(
+                f"the settings make {a.name} and {b.name} the same; leave out what they differ in"
+            )
+    counts = Counter(each.name for each in designs.values())
+    return [
+        each if counts[each.name] == 1 else replace(each, name=str(alone[own]))
+        for own, each in designs.items()
+    ]
+
+
+def _shared(arch: str | PathLike[str], shared: Mapping[str, object]) -> Design:
+    """What follows a preset's name outranks the shared settings, or a row's name would be false."""
+    own = presets.changes_in(arch) or {}
+    base = presets.design(str(arch).split()[0] if own else arch)
+    name = replace(base.changed(shared), name=base.name).changed(own).name
+    return replace(base.changed({**shared, **own}), name=name)
 
 
 def _stamps(found: list[Record]) -> bytes:
