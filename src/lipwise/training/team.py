@@ -52,7 +52,7 @@ class Team:
         """The network, with its gradients averaged over the team."""
         if self.size == 1:
             return network
-        return DistributedDataParallel(network, broadcast_buffers=False)
+        return DistributedDataParallel(network, forward_sync_buffers=False)
 
     def level(self, network: nn.Module) -> None:
         """Give everyone the leader's running statistics."""
