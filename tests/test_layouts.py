@@ -49,7 +49,8 @@ def test_the_word_lies_where_the_reference_code_puts_it(tmp_path):
     (folder := tmp_path / "ABOUT" / "val").mkdir(parents=True)
     (folder / "ABOUT_00001.mp4").touch()
     (folder / "ABOUT_00001.txt").write_text(NOTE.format(0.53))
-    (record,) = records(tmp_path)
+    assert not records(tmp_path)[0].has_span  # `read` and `crop` take the whole clip
+    (record,) = records(tmp_path, words=True)
     assert (record.text, record.split, record.start * 25, record.end * 25) == pytest.approx(
         ("ABOUT", "val", 7, 21)
     )

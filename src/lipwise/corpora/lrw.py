@@ -16,23 +16,24 @@ _DURATION = re.compile(r"^\s*duration:?\s*(\d*[.,]?\d+)", re.I | re.M)
 _MOST_TEXT = 4096  # characters
 
 
-def read_lrw(root: Path, strays: bool) -> list[Record]:
+def read_lrw(root: Path, words: bool) -> list[Record]:
     """Nothing, unless every subfolder of `root` holds only folders named after splits.
 
-    With `strays`, it is enough that most hold a split and one holds several, and what lies beside
-    the splits is a fault. Read as plain folders, such a tree would have its test clips trained on.
+    With `words`, a record is the span of its clip's word. Then it is enough that most subfolders
+    hold a split and one holds several, and what lies beside the splits is a fault: read as plain
+    folders, such a tree would have its test clips trained on.
     """
-    words = {word: _inside(word) for word in filter(os.path.isdir, entries(root))}
-    names = [{path.name.lower() for path in inside} for inside in words.values()]
+    folders = {word: _inside(word) for word in filter(os.path.isdir, entries(root))}
+    names = [{path.name.lower() for path in inside} for inside in folders.values()]
     counts = [len(each.intersection(SPLITS)) for each in names]
     mostly = 2 * counts.count(0) < len(counts) and max(counts) > 1
-    if not ((strays and mostly) or all(each and each.issubset(SPLITS) for each in names)):
+    if not ((words and mostly) or all(each and each.issubset(SPLITS) for each in names)):
         return []
     found = []
-    for word, inside in words.items():
+    for word, inside in folders.items():
         for path in inside:
             if path.name.lower() in SPLITS:
-                found += _split(path, word.name, path.name.lower())
+                found += _split(path, word.name, path.name.lower(), words)
             else:
                 fault = f"{path}: is in no split; put its clips in {word.name}'s train, val or test"
                 found.append(Record(path, word.name, fault=fault))
@@ -45,9 +46,9 @@ def _inside(folder: Path) -> list[Path]:
     return [path for path in entries(folder) if os.path.isdir(path) or may_be_recording(path)]
 
 
-def _split(folder: Path, word: str, split: str) -> list[Record]:
+def _split(folder: Path, word: str, split: str, timed: bool) -> list[Record]:
     files = entries(folder)
-    notes = {file.stem: file for file in files if file.suffix.lower() == ".txt"}
+    notes = {file.stem: file for file in files if timed and file.suffix.lower() == ".txt"}
     videos = {file.stem for file in files if may_be_recording(file)}
     clips = [f for f in files if may_be_recording(f) or (is_array(f) and f.stem not in videos)]
     for inner in filter(os.path.isdir, (file for file in files if not file.suffix)):
