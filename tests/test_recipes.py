@@ -177,6 +177,13 @@ def test_a_student_learns_from_its_teacher_alone(hearer, talkies, tmp_path):
     assert student.evaluate(talkies / "test", closed=True).accuracy.share > 0.8
 
 
+def test_a_teachers_lips_do_not_time_a_students_words(model, hearer, talkies, tmp_path):
+    options = {"use": "voice", "teacher": model.path, "epochs": 1}
+    student = lipwise.train(talkies / "train", tmp_path / "m.lipwise", **options)
+    lengths = (each.reader.classifier.lengths[:, 0] for each in (student, hearer))
+    np.testing.assert_allclose(*lengths, atol=0.1)
+
+
 def test_an_unfit_teacher_or_base_is_refused(model, pair, tmp_path):
     out = tmp_path / "m.lipwise"
     with pytest.raises(UsageError, match="do not fit this network"):

@@ -110,6 +110,10 @@ def train(
         # Every process must have the same examples, so none of a team stops for the time.
         until = cropping if team.size == 1 else math.inf
         prepared = prepare(wanted, held, streams, options, until, report)
+        if design.architecture.use == "voice" and "lips" in streams:
+            # The lips are the teacher's alone: the model will find its words by their sound.
+            for side in prepared:
+                side[:] = [replace(each, motion=each.reel.strength(each.span)) for each in side]
         examples, val_examples = split(*prepared, labels, bool(held), seed, report)
         run = words.Run(
             *(design, out, seed, epochs, started + seconds * _SAFE_SHARE, base, tutor, noises),

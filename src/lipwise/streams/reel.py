@@ -73,12 +73,16 @@ class Reel:
         """That of the lips or, where none are seen, the voice's strength on the same scale."""
         lips = self.signals.get("lips")
         if not lips:
-            return self._strength[span.first : span.stop].copy()
+            return self.strength(span)
         motion = activity.motion(lips, span)
         for lost in activity.absences(lips, span) if "voice" in self.signals else []:
             heard = self._strength[lost.first : lost.stop]
             motion[lost.first - span.first : lost.stop - span.first] = heard
         return motion
+
+    def strength(self, span: Span) -> np.ndarray:
+        """The voice's, on the scale of motion."""
+        return self._strength[span.first : span.stop].copy()
 
     def absences(self, span: Span) -> list[Span]:
         """The stretches in which the face is lost, if there is nothing else to go by."""
