@@ -7,10 +7,9 @@ frames and 0 on padding, or None where nothing is padded. Sound has many steps t
 
 from collections.abc import Callable, Iterable
 
-import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import adaptive_avg_pool2d, channel_shuffle, conv2d, pad
+from torch.nn.functional import adaptive_avg_pool2d, channel_shuffle, pad
 
 from lipwise.errors import UsageError
 from lipwise.presets.settings import named
@@ -138,9 +137,10 @@ class Shuffle(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if not torch.onnx.is_in_onnx_export():
             return channel_shuffle(x, 2)
-        # onnxruntime multiplies by a permutation faster than it moves single values.
-        order = np.arange(self.channels).reshape(2, -1).T.ravel()
-        return conv2d(x, torch.tensor(np.eye(self.channels, dtype="f4")[order, :, None, None]))
+        # ONNX has no such operator, and its fast kernels keep the channels last.
+        last = x.permute(0, 2, 3, 1)
+        dealt = last.reshape(-1, 2, self.channels // 2).transpose(1, 2)
+        return dealt.reshape(last.shape).permute(0, 3, 1, 2)
 
 
 class Ghost(Timed):

@@ -85,6 +85,7 @@ def to_int8(graph: bytes, samples: Sequence[np.ndarray]) -> bytes:
                 "MaxPool",
                 "GlobalAveragePool",
                 "Concat",
+                "Split",
             ],
             nodes_to_exclude=_left_in_float(model),
             per_channel=True,

@@ -69,7 +69,7 @@ class _ChannelNorm(nn.LayerNorm):
 
 
 class _Windowed(nn.Module):
-    """Attention inside windows, whose values are the input itself; then `expand`."""
+    """Attention over a picture padded to a window, whose values are the input itself; then `expand`."""
 
     SIDE = 7
 
@@ -80,13 +80,17 @@ class _Windowed(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         rows, columns = (int(side) for side in x.shape[2:])
-        x = pad(x, (0, max(self.SIDE - columns, 0), 0, max(self.SIDE - rows, 0)))
-        side = [int(each) for each in x.shape[2:]]
-        heads = (-1, self.width // self.head, self.head, side[0] * side[1])
+        places = rows * columns
+        missing = max(rows, self.SIDE) * max(columns, self.SIDE) - places
+        # The padded places are all alike, so in an exported graph one of them stands for all.
+        kept = min(missing, 1) if torch.onnx.is_in_onnx_export() else missing
+        counts = torch.tensor([1.0] * places + [missing / max(kept, 1)] * kept, device=x.device)
+        x = pad(x.reshape(-1, self.width, 1, places), (0, kept))
+        heads = (-1, self.width // self.head, self.head, places + kept)
         queries, keys = (each.reshape(heads) for each in self.match(x).split(self.width, 1))
-        weights = (queries.transpose(2, 3) @ keys * self.head**-0.5).softmax(3)
-        mixed = (x.reshape(heads) @ weights.transpose(2, 3)).reshape(-1, self.width, *side)
-        return self.expand(mixed)[:, :, :rows, :columns]
+        weights = (queries.transpose(2, 3) @ keys * self.head**-0.5 + counts.log()).softmax(3)
+        mixed = (x.reshape(heads) @ weights.transpose(2, 3)).reshape(-1, self.width, 1, heads[3])
+        return self.expand(mixed)[..., :places].flatten(2).unflatten(2, (rows, columns))
 
 
 def emo_1m(stem: Stem, spec: Architecture) -> nn.Module:
