@@ -69,7 +69,7 @@ class _ChannelNorm(nn.LayerNorm):
 
 
 class _Windowed(nn.Module):
-    """Attention over a picture padded to a window, whose values are the input itself; then `expand`."""
+    """Attention over a picture padded to a window, with the input as values; then `expand`."""
 
     SIDE = 7
 
