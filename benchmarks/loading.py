@@ -45,7 +45,9 @@ def measure(bench):
     for each in (100, 1000):
         root, before = corpus(bench.work / "lrw", each), psutil.Process().memory_info().rss
         start = time.perf_counter()
-        examples, _ = prepare(records(root), [], ("lips",), LipOptions(), math.inf, ignore)
+        examples, _ = prepare(
+            records(root, words=True), [], ("lips",), LipOptions(), math.inf, ignore
+        )
         for index, example in enumerate(examples):
             example.reel.key += str(index)
         labels = sorted({example.text for example in examples})

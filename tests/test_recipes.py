@@ -239,6 +239,8 @@ def test_compare_only_times_without_data(cli, tmp_path):
     assert len(rows(tmp_path / "lipwise-compare" / "comparison.csv")) == 5
     with pytest.raises(UsageError, match="try table-6"):
         lipwise.compare("table-6.3")
+    with pytest.raises(UsageError, match="how they see lips"):
+        lipwise.compare(["lean", "lean stem=b"], settings={"use": "voice"}, out=tmp_path)
     with pytest.raises(UsageError, match="lean hypercomplex=5: "):
         lipwise.compare(["lean", "lean hypercomplex=5"], tmp_path / "not there")
 

@@ -74,6 +74,11 @@ def compare(
     tested = tested or [record for record in found if record.split == "test"]
     if found and default_use(found) == "voice" and "use" not in (settings or {}):
         designs = [replace(each.changed({"use": "voice"}), name=each.name) for each in designs]
+    heard = [each.architecture for each in designs if each.architecture.use == "voice"]
+    if len({(spec.stem, spec.trunk) for spec in heard}) > 1:
+        blind = {replace(each.changed({"stem": "", "trunk": ""}), name="") for each in designs}
+        if len(blind) < len(designs):
+            raise UsageError("some designs differ only in how they see lips; compare them on video")
     run = partial(train, val=held, minutes=minutes, epochs=epochs, cluster=cluster, strip=True)
     about = (minutes, epochs, face, cropped, _stamps(found), _stamps(held))
 

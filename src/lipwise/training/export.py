@@ -16,7 +16,7 @@ from torch import nn
 import lipwise.runtime  # noqa: F401  (turns telemetry off before onnxruntime loads)
 
 # isort: split
-from onnxruntime import quantization
+from onnxruntime import quantization, set_default_logger_severity
 
 from lipwise.nets.hypercomplex import expanded
 from lipwise.training.rewrites import for_int8, streamlined
@@ -29,6 +29,7 @@ def _quiet() -> Iterator[None]:
     """The exporter and the quantiser give advice that is meant for us, not for users."""
     level = logging.root.manager.disable
     logging.disable(logging.WARNING)
+    set_default_logger_severity(3)  # errors
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
