@@ -71,11 +71,12 @@ class Classifier:
     def pool(states: Frames, span: Span) -> np.ndarray:
         """The mean state over the frames of `span` that show the face."""
         weights = span.coverage(states.first, len(states)) * (states.weights + 1e-6)
-        return weights @ states.values / weights.sum()
+        return np.einsum("t,ts->s", weights, states.values) / weights.sum()
 
     def weigh(self, state: np.ndarray, length: float) -> Evidence:
         """Judge a stretch of `length` frames with this mean state."""
-        looks = self.weight @ state + self.bias
+        # A matrix product would leave BLAS's threads spinning on the cores that the graphs need.
+        looks = np.vecdot(self.weight, state) + self.bias
         best = looks[: len(self.labels)].argmax()
         usual, seen = self.prototypes[best] - self._average, state - self._average
         fit = usual @ seen / (np.linalg.norm(usual) * np.linalg.norm(seen) + 1e-9)

@@ -52,7 +52,7 @@ def runtime_jobs(network: Network, inputs: Mapping[str, torch.Tensor]) -> dict[s
 
         def job() -> object:
             parts = [front(samples[name][0])[0] for name, front in fronts.items()]
-            return weight @ head(np.concatenate([*parts, *boundary], 2))[0][0].mean(0)
+            return np.vecdot(weight, head(np.concatenate([*parts, *boundary], 2))[0][0].mean(0))
 
         return job
 
