@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import adaptive_avg_pool2d, channel_shuffle, pad
+from torch.nn.functional import adaptive_avg_pool2d, pad
 
 from lipwise.errors import UsageError
 from lipwise.presets.settings import named
@@ -135,10 +135,7 @@ class Shuffle(nn.Module):
         self.channels = channels
 
     def forward(self, x: Tensor) -> Tensor:
-        if not torch.onnx.is_in_onnx_export():
-            return channel_shuffle(x, 2)
-        # ONNX has no such operator, and its fast kernels keep the channels last.
-        last = x.permute(0, 2, 3, 1)
+        last = x.permute(0, 2, 3, 1)  # where the fast kernels keep the channels
         dealt = last.reshape(-1, 2, self.channels // 2).transpose(1, 2)
         return dealt.reshape(last.shape).permute(0, 3, 1, 2)
 

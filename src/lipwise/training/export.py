@@ -6,6 +6,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ import lipwise.runtime  # noqa: F401  (turns telemetry off before onnxruntime lo
 from onnxruntime import quantization, set_default_logger_severity
 
 from lipwise.nets.hypercomplex import expanded
+from lipwise.nets.trunks.shuffle import Stage
 from lipwise.training.rewrites import for_int8, streamlined
 
 _INPUT = "input"
@@ -46,7 +48,7 @@ def to_onnx(part: nn.Module, example: np.ndarray) -> bytes:
     file = io.BytesIO()
     with _quiet():
         torch.onnx.export(
-            expanded(part.eval()),
+            _exportable(part).eval(),
             (torch.from_numpy(example),),
             file,  # type: ignore[arg-type]
             input_names=[_INPUT],
@@ -55,6 +57,15 @@ def to_onnx(part: nn.Module, example: np.ndarray) -> bytes:
             dynamo=False,
         )
     return streamlined(file.getvalue())
+
+
+def _exportable(part: nn.Module) -> nn.Module:
+    part = expanded(part.eval())
+    if any(isinstance(layer, Stage) for layer in part.modules()):
+        part = deepcopy(part)
+        for stage in [layer for layer in part.modules() if isinstance(layer, Stage)]:
+            stage.route()
+    return part
 
 
 class _Samples(quantization.CalibrationDataReader):  # type: ignore[misc]
@@ -87,6 +98,7 @@ def to_int8(graph: bytes, samples: Sequence[np.ndarray]) -> bytes:
                 "GlobalAveragePool",
                 "Concat",
                 "Split",
+                "Slice",
             ],
             nodes_to_exclude=_left_in_float(model),
             per_channel=True,

@@ -6,7 +6,7 @@ from functools import partial
 from torch import nn
 
 from lipwise.nets.stems import Stem
-from lipwise.nets.trunks import mobile, modern, resnet
+from lipwise.nets.trunks import mobile, modern, resnet, shuffle
 from lipwise.presets.settings import Architecture
 
 TRUNKS: dict[str, Callable[[Stem, Architecture], nn.Module]] = {
@@ -15,8 +15,8 @@ TRUNKS: dict[str, Callable[[Stem, Architecture], nn.Module]] = {
     "ghost-g1": partial(resnet.resnet18, unit=partial(resnet.ghost, primary=1)),
     "ghost-g3": partial(resnet.resnet18, unit=partial(resnet.ghost, primary=3)),
     "ghost-v2": partial(resnet.resnet18, unit=resnet.gated_ghost),
-    "shufflenetv2": partial(mobile.shufflenet_v2, widths=(116, 232, 464)),
-    "shufflenetv2-0.5": partial(mobile.shufflenet_v2, widths=(48, 96, 192)),
+    "shufflenetv2": partial(shuffle.shufflenet_v2, widths=(116, 232, 464)),
+    "shufflenetv2-0.5": partial(shuffle.shufflenet_v2, widths=(48, 96, 192)),
     "mobilenetv2": mobile.mobilenet_v2,
     "mobilenetv4-s": mobile.mobilenet_v4_s,
     "inceptionnext-a": modern.inceptionnext_a,

@@ -6,14 +6,10 @@ from typing import NamedTuple
 from torch import nn
 
 from lipwise.nets.layers import (
-    RELU,
     RELU6,
     Activation,
-    Branches,
     Chain,
     Residual,
-    Shuffle,
-    Split,
     activation_of,
     chain,
     normed,
@@ -63,10 +59,10 @@ def _bottlenecks(
         body = chain(*layers, normed(space_conv(wide, row.outputs)))
         blocks.append(Residual(body) if row.stride == 1 and inputs == row.outputs else body)
         inputs = row.outputs
-    return [*blocks, *_head(inputs, activation, spec)]
+    return [*blocks, *pooled_head(inputs, activation, spec)]
 
 
-def _head(inputs: int, activation: Activation, spec: Architecture) -> list[nn.Module]:
+def pooled_head(inputs: int, activation: Activation, spec: Architecture) -> list[nn.Module]:
     last = normed(space_conv(inputs, spec.trunk_width), activation)
     return [last, nn.AdaptiveAvgPool2d(1), nn.Flatten()]
 
@@ -85,27 +81,6 @@ def mobilenet_v2(stem: Stem, spec: Architecture) -> nn.Module:
             rows.append(_Bottleneck(0, 3, 6 * rows[-1].outputs, outputs, 1 if block else stride))
     entry = normed(space_conv(stem.channels, 32, 3, 2), RELU6)
     return nn.Sequential(entry, *_bottlenecks(32, rows, RELU6, spec))
-
-
-def shufflenet_v2(stem: Stem, spec: Architecture, widths: tuple[int, ...]) -> nn.Module:
-    """Ma et al., 2018."""
-
-    def branch(inputs: int, half: int, stride: int, *, expanding: bool = True) -> Chain:
-        first = normed(space_conv(inputs, half), RELU) if expanding else Chain()
-        middle = half if expanding else inputs
-        depthwise = normed(space_conv(middle, middle, 3, stride, middle))
-        return chain(first, depthwise, normed(space_conv(middle, half), RELU))
-
-    units: list[nn.Module] = []
-    inputs = stem.channels
-    for width, count in zip(widths, (4, 8, 4), strict=True):
-        half = width // 2
-        both = [branch(inputs, half, 2, expanding=expanding) for expanding in (False, True)]
-        units += [Branches(both), Shuffle(width)]
-        for _ in range(count - 1):
-            units += [Split((half, half), nn.Identity(), branch(half, half, 1)), Shuffle(width)]
-        inputs = width
-    return nn.Sequential(*units, *_head(inputs, RELU, spec))
 
 
 def lean(stem: Stem, spec: Architecture) -> nn.Module:
