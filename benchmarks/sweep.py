@@ -12,10 +12,9 @@ def measure(bench):
         error = export_error(stepped(design.architecture), (1, 12, 29))
         assert error < 1e-3, (name, error)
         _, times = timed(design.architecture)
-        best = min(times["float32"], times["int8"])
         yield Row(
             f"`{name}`",
             f"{times['int8']:.1f} ms; in float {times['float32']:.1f}",
             f"{times['eager']:.1f} ms",
-            f"{times['eager'] / best:.1f}x",
+            f"{times['eager'] / times['int8']:.1f}x",
         )

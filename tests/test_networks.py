@@ -203,7 +203,15 @@ def test_hypercomplex_graphs_hold_only_the_factors():
     assert max(small, small_int8) < dense / 6
 
 
-@pytest.mark.parametrize("name", ["lean", "lean stem=a24 activation=prelu", "lean temporal=blstm"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "lean",
+        "lean stem=a24 activation=prelu",
+        "lean temporal=blstm",
+        "inceptionnext-star temporal=convnext depth=1 width=64",
+    ],
+)
 def test_int8_is_near_float(name):
     network = stepped(design(name).architecture)
     samples = samples_of(network, random_inputs(network.spec, 1, 20))

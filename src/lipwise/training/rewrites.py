@@ -1,6 +1,6 @@
-"""Changes to an exported graph that keep its answers and suit onnxruntime's fast kernels."""
+"""Changes to an exported graph that suit onnxruntime's fast kernels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import onnx
@@ -14,6 +14,7 @@ class _Graph:
     def __init__(self, graph: onnx.GraphProto) -> None:
         self._graph = graph
         self.stored = {tensor.name: tensor for tensor in graph.initializer}
+        self.ranks = {each.name: len(each.type.tensor_type.shape.dim) for each in graph.value_info}
 
     def value(self, name: str) -> np.ndarray:
         return numpy_helper.to_array(self.stored[name])
@@ -23,7 +24,9 @@ class _Graph:
         self.stored[name] = self._graph.initializer[-1]
         return name
 
-    def rewrite(self, rules: dict[str, Callable[["_Graph", NodeProto], list[NodeProto]]]) -> None:
+    def rewrite(
+        self, rules: Mapping[str, Callable[["_Graph", NodeProto], list[NodeProto]]]
+    ) -> None:
         graph, nodes = self._graph, list[NodeProto]()
         for node in graph.node:
             nodes += rules[node.op_type](self, node) if node.op_type in rules else [node]
@@ -43,8 +46,9 @@ def streamlined(graph: bytes) -> bytes:
 
 
 def for_int8(graph: bytes) -> onnx.ModelProto:
-    model = onnx.load_from_string(graph)
-    _Graph(model.graph).rewrite({"Conv": _in_fours})
+    model = onnx.shape_inference.infer_shapes(onnx.load_from_string(graph))
+    rules = {"Conv": _in_fours, "BatchNormalization": _norm_as_conv, "Gelu": _quick_gelu}
+    _Graph(model.graph).rewrite(rules)
     return model
 
 
@@ -69,6 +73,29 @@ def _without_prelu(graph: _Graph, node: NodeProto) -> list[NodeProto]:
         make_node("Relu", [x], [f"{y}/positive"]),
         make_node("Conv", [f"{y}/positive", high], [f"{y}/rest"], group=len(slopes)),
         make_node("Add", [f"{y}/all", f"{y}/rest"], [y]),
+    ]
+
+
+def _norm_as_conv(graph: _Graph, node: NodeProto) -> list[NodeProto]:
+    """One that follows no convolution, and so was not folded, has no int8 form of its own."""
+    (x, *names), y = node.input, node.output[0]
+    if graph.ranks.get(x) != 4 or not all(name in graph.stored for name in names):
+        return [node]
+    gain, bias, mean, variance = map(graph.value, names)
+    epsilon = next((each.f for each in node.attribute if each.name == "epsilon"), 1e-5)
+    gain = gain / np.sqrt(variance + epsilon)
+    weight = graph.store(f"{y}/gain", gain[:, None, None, None])
+    shift = graph.store(f"{y}/shift", bias - gain * mean)
+    return [make_node("Conv", [x, weight, shift], [y], group=len(gain))]
+
+
+def _quick_gelu(graph: _Graph, node: NodeProto) -> list[NodeProto]:
+    """x * sigmoid(1.702 x), which has an int8 form and differs by 0.02 at most."""
+    (x,), (y,) = node.input, node.output
+    return [
+        make_node("Mul", [x, graph.store(f"{y}/slope", np.array(1.702, "f4"))], [f"{y}/steep"]),
+        make_node("Sigmoid", [f"{y}/steep"], [f"{y}/gate"]),
+        make_node("Mul", [x, f"{y}/gate"], [y]),
     ]
 
 
