@@ -252,7 +252,7 @@ def test_alike_words_are_found_from_one_example_each(tmp_path):
 
 def test_adding_and_forgetting(cli, spoken, tmp_path):
     model, fresh = tmp_path / "m.lipwise", record(tmp_path / "new.wav", "kuno", 7)
-    lipwise.teach(spoken, model)
+    assert cli("teach", spoken, "--out", model).code == 0  # BLAS rounds by its number of threads
     before = model.read_bytes()
     for _ in range(2):  # the second time changes nothing
         done = cli("teach", folder_of(tmp_path / "more", ["kuno"], 2), "--out", model, "--add")
