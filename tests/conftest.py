@@ -13,6 +13,11 @@ import lipwise
 from lipwise.demo import Take, film
 
 
+def pytest_configure():
+    """The tests run in two processes, which inherit this and so do not fight for the cores."""
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
