@@ -86,8 +86,9 @@ def train(
     if base:
         base.hand_down(Network(design.architecture, 2), [])
     wanted, held = _labelled(data, val)
-    if design.architecture.use == "lips" and not ("use" in settings or base):
-        design = design.changed({"use": default_use(wanted)})
+    left_open = design.architecture.use == "lips" and not ("use" in settings or base)
+    if left_open and default_use(wanted) == "voice":
+        design = design.changed({"use": "voice"})
         check(design.architecture)
     labels = _labels(wanted, data, tutor)
     streams = _streams(design, tutor, noise)

@@ -76,8 +76,7 @@ class Reel:
             return self.strength(span)
         motion = activity.motion(lips, span)
         for lost in activity.absences(lips, span) if "voice" in self.signals else []:
-            heard = self._strength[lost.first : lost.stop]
-            motion[lost.first - span.first : lost.stop - span.first] = heard
+            motion[lost.first - span.first : lost.stop - span.first] = self.strength(lost)
         return motion
 
     def strength(self, span: Span) -> np.ndarray:
