@@ -12,6 +12,13 @@ class Candidate:
 
 
 @dataclass(frozen=True)
+class Phone:
+    text: str
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
 class Word:
     text: str | None  # None if unknown
     start: float
@@ -19,7 +26,9 @@ class Word:
     score: float  # the probability of the best candidate
     candidates: tuple[Candidate, ...] = ()  # the likeliest known words, best first
     # Why it is unknown: "poor fit", "still mouth", "silence", "too short" or "no face".
+    # Or why `align` doubts it: "poor fit", "not said" or "not in the transcript".
     reason: str | None = None
+    phones: tuple[Phone, ...] = ()  # from `align`; letters, if those are the model's units
 
 
 def summary(found: Sequence[Word]) -> tuple[str | None, float, tuple[Word, ...], tuple[Word, ...]]:
@@ -41,6 +50,8 @@ class Reading:
     words: tuple[Word, ...] = ()
     unknown: tuple[Word, ...] = ()  # the stretches that were not recognised
     error: str | None = None  # why it could not be read
+    alternatives: tuple[Candidate, ...] = ()  # with `nbest`: whole sentences, the best first
+    doubtful: tuple[Word, ...] = ()  # from `align`: where transcript and recording disagree
 
 
 @dataclass(frozen=True)
@@ -77,6 +88,30 @@ class Accuracy:
 
 
 @dataclass(frozen=True)
+class ErrorRate:
+    """The edits that turn transcripts into answers, in words or in characters."""
+
+    substitutions: int
+    deletions: int
+    insertions: int
+    total: int  # in the transcripts
+    low: float  # the 95% interval of the rate
+    high: float
+
+    @property
+    def rate(self) -> float:
+        return (self.substitutions + self.deletions + self.insertions) / self.total
+
+
+@dataclass(frozen=True)
+class Edits:
+    wer: ErrorRate
+    cer: ErrorRate
+    speakers: dict[str, ErrorRate]  # in words
+    pairs: dict[tuple[str | None, str | None], int]  # (said, answered): count; None for no word
+
+
+@dataclass(frozen=True)
 class Evaluation:
     """A model's answers beside the truth. A row that cannot be read counts as wrong."""
 
@@ -85,6 +120,8 @@ class Evaluation:
     speakers: dict[str, Accuracy]
     confusions: dict[tuple[str, str | None], int]  # (said, answered or None for unknown): count
     errors: tuple[str, ...]  # one line for each row that could not be read
+    # For sentences. Then `accuracy` and `speakers` count whole ones, and the rest their words.
+    edits: Edits | None = None
 
     @property
     def unknown(self) -> int:

@@ -1,0 +1,1 @@
+"""Timed text in other programs' formats."""

@@ -1,0 +1,1 @@
+"""What may be said and how: lexicons, n-grams and grammars."""
