@@ -37,6 +37,10 @@ class Kernel(Generic[Arguments]):
         self.plain(*arguments, **names)
         self._spent += time.perf_counter() - start
 
+    @property
+    def is_compiled(self) -> bool:
+        return self._compiled is not None
+
     def compiled(self) -> Callable[Arguments, None]:
         """The compiled form, which every later call uses too."""
         with self._lock:

@@ -1,0 +1,1 @@
+"""Sentences by the noisy channel: an acoustic model, a lexicon, a language and one decoder."""
