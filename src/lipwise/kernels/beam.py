@@ -102,6 +102,11 @@ def search(costs: np.ndarray, tree: Tree, language: Language, how: Search) -> La
     )
 
 
+def warm_up() -> None:
+    """From now on, use the compiled search."""
+    _ADVANCE.compiled()
+
+
 def sweep(
     sources: np.ndarray, targets: np.ndarray, costs: np.ndarray, totals: np.ndarray, soft: bool
 ) -> np.ndarray:

@@ -24,6 +24,8 @@ class Example:
     text: str
     marked: bool  # the span was given, and is not simply the whole clip
     motion: np.ndarray  # at each frame of the span
+    speaker: str | None = None
+    where: str = ""  # its row and its file, for messages
 
 
 def by_recording(examples: Sequence[Example]) -> list[list[Example]]:

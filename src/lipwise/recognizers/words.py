@@ -18,8 +18,8 @@ from lipwise.streams import activity
 from lipwise.streams.encoder import Encoder
 from lipwise.streams.lips import LipOptions
 from lipwise.streams.reel import Featured, Reel
-from lipwise.streams.senses import SENSES, USES, signals_of
-from lipwise.streams.signal import HeldSignal, Signal
+from lipwise.streams.senses import USES, blank_signals, signals_of
+from lipwise.streams.signal import Signal
 
 KIND = "words"
 GRAPHS = {"lips": "front", "voice": "voice"}  # the name in a model file of each stream's front
@@ -41,6 +41,10 @@ class Manner:
     pause: int  # frames of stillness that part two words
     motion: float  # the least that counts as speaking
     window: int = 0  # if not 0, they were clips of so many frames with the word in the middle
+
+    @classmethod
+    def of(cls, stored: Mapping[str, object]) -> "Manner":
+        return cls(**{name: cls.__annotations__[name](value) for name, value in stored.items()})
 
     def utterances(self, motion: np.ndarray, span: Span) -> list[Span]:
         return activity.utterances(motion, span.first, self.motion, self.pause)
@@ -91,8 +95,7 @@ class WordReader:
             arrays["lengths"],
             Calibration(**{name: float(value) for name, value in about["calibration"].items()}),
         )
-        kinds = Manner.__annotations__
-        manner = Manner(**{name: kinds[name](value) for name, value in about["manner"].items()})
+        manner = Manner.of(about["manner"])
         lips = Encoder(fronts["lips"], int(about["reach"])) if "lips" in fronts else None
         boundary = bool(about["architecture"].get("boundary"))
         return cls(lips, fronts.get("voice"), classifier, manner, boundary)
@@ -103,12 +106,8 @@ class WordReader:
 
     def try_out(self) -> None:
         """Run a blank clip through, so that parts which do not fit fail now and not in a batch."""
-        classifier, both, blank = self.classifier, Span(0, 2), {}
-        for stream, sense in SENSES.items():
-            rate, dtype, shape = sense.form
-            values = np.zeros((2 * rate // VIDEO_RATE, *shape), dtype)
-            blank[stream] = HeldSignal(Path(), sense.form, values, np.ones(len(values)))
-        states = self._states(self.over(blank), both, both)
+        classifier, both = self.classifier, Span(0, 2)
+        states = self._states(self.over(blank_signals(2)), both, both)
         candidates, _ = classifier.guess(classifier.pool(states, both), 2)
         shapes_fit = len(classifier.prototypes) == len(self.labels) <= len(classifier.bias)
         if not (shapes_fit and 0 <= candidates[0].score <= 1):

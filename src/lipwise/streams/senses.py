@@ -20,7 +20,7 @@ from lipwise.streams import activity, lips, voice
 from lipwise.streams.encoder import Encoder, network_view
 from lipwise.streams.lips import LipOptions
 from lipwise.streams.loudness import loudness
-from lipwise.streams.signal import Form, Rows, Signal
+from lipwise.streams.signal import Form, HeldSignal, Rows, Signal
 
 ENCODER_KIND = "encoder"
 LOG_MEL = Analysis("logmel")
@@ -131,6 +131,15 @@ def signals_of(
     if not signals:
         raise absent[streams[0]]
     return signals, absent
+
+
+def blank_signals(frames: int) -> dict[str, Signal]:
+    """Every stream, with nothing in it for so many frames of video."""
+    signals: dict[str, Signal] = {}
+    for name, sense in SENSES.items():
+        values = np.zeros((frames * sense.form.rate // VIDEO_RATE, *sense.form.shape), sense.form.dtype)
+        signals[name] = HeldSignal(Path(), sense.form, values, np.ones(len(values), np.float32))
+    return signals
 
 
 @dataclass(frozen=True)

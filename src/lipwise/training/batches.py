@@ -18,13 +18,11 @@ from lipwise.recognizers.examples import Example, by_recording
 from lipwise.recognizers.words import CONTEXT, MARGIN, Manner
 from lipwise.streams.encoder import network_view
 from lipwise.streams.reel import Reel
-from lipwise.training import augment
+from lipwise.training.clips import Variation, padded, plain
 from lipwise.training.team import Team
 
 _LONGEST_WINDOW = 75  # frames, unless one example is longer
 _BARE = 0.15  # the share of windows that lose their context, as a word cut from its video does
-_TALKERS = 5  # clips added up for babble, where no noise is given
-_PRESENT = np.array([(1, 0), (0, 1), *[(1, 1)] * 3], np.float32)  # of lips and voice, evenly drawn
 
 
 class Batch(NamedTuple):
@@ -79,7 +77,7 @@ class Batches:
 
     def __init__(self, examples: Sequence[Example], others: Sequence[Example], plan: Plan) -> None:
         """`others` are not used, except that their frames are not taken to be between words."""
-        self._plan, self._manner, self._recipe = plan, plan.manner, plan.recipe
+        self._plan, self._manner = plan, plan.manner
         self._classes = {label: index for index, label in enumerate(plan.labels)}
         labelled = {
             group[0].reel.key: np.array([example.span for example in group])
@@ -90,6 +88,8 @@ class Batches:
             for group in by_recording(examples)
             for run in self._runs(group)
         ]
+        talkers = [window.examples[0].reel for window in self._windows]
+        self._variation = Variation(plan.recipe, plan.noise, talkers)
         frames = sum(
             plan.manner.window or self._core(window.examples).length + 2 * MARGIN
             for window in self._windows
@@ -111,22 +111,15 @@ class Batches:
         # A norm needs two clips, so a batch with too few repeats them.
         chosen = np.resize(chosen, max(len(chosen), 2 * team.size))[team.rank :: team.size]
         rng = np.random.default_rng([seed, 1, step, team.rank])
-        clips = [self._varied(self._windows[k], rng) for k in chosen]
-        batch = _collate(clips)
-        streams = [batch.inputs[name].numpy() for name in clips[0].streams]
-        if len(streams) > 1:
-            batch.inputs["present"] = torch.from_numpy(rng.choice(_PRESENT, len(clips)))
-        return batch._replace(own=torch.tensor(augment.mix(streams, self._recipe.mixup, rng)))
+        batch = _collate([self._varied(self._windows[k], rng) for k in chosen])
+        return batch._replace(own=self._variation.blend(batch.inputs, rng))
 
     def plain(self, index: int) -> Batch:
         """Framed as they are when read."""
         clips = []
         for window in self._windows[index :: len(self)]:
             extent = self._extent(window.examples, 1, 1)
-            streams = _streams(window.examples[0].reel, extent)
-            if "lips" in streams:
-                streams["lips"] = network_view(streams["lips"])[0]
-            clips.append(self._clip(window, streams, extent))
+            clips.append(self._clip(window, plain(window.examples[0].reel, extent), extent))
         return _collate(clips)
 
     def _runs(self, examples: list[Example]) -> list[list[Example]]:
@@ -158,7 +151,7 @@ class Batches:
 
     def _varied(self, window: _Window, rng: np.random.Generator) -> _Clip:
         """The thesis's variable length, then the changes to pictures and sound."""
-        recipe, (before, after) = self._recipe, rng.random(2)
+        before, after = rng.random(2)
         if self._manner.window:
             before, after = (1, 1) if self._plan.boundary else (before, after)
         elif rng.random() < _BARE:
@@ -170,29 +163,9 @@ class Batches:
         else:
             before, after = 2 * before, 2 * after  # centred on what reading keeps
         extent = self._extent(window.examples, before, after)
-        length = max(round(extent.length * np.exp(rng.uniform(-recipe.stretch, recipe.stretch))), 1)
-        streams = _streams(window.examples[0].reel, extent)
-        for name, clip in streams.items():
-            clip = augment.stretch(clip, length)
-            lips = name == "lips"
-            streams[name] = (
-                augment.reframe(clip, recipe.warp, rng) if lips else self._noisy(clip, rng)
-            )
-            augment.mask_time(streams[name], recipe.time_mask, rng)
+        length = self._variation.length(extent, rng)
+        streams = self._variation.clip(window.examples[0].reel, extent, length, rng)
         return self._clip(window, streams, extent)
-
-    def _noisy(self, sound: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        level = rng.integers(len(self._recipe.babble) + 1)
-        if level == len(self._recipe.babble):
-            return augment.levelled(sound)
-        noise, given = np.zeros_like(sound), self._plan.noise
-        for pick in rng.integers(len(given or self._windows), size=1 if given else _TALKERS):
-            reel = given[pick] if given else self._windows[pick].examples[0].reel
-            start = int(rng.integers(max(len(reel) - len(sound), 0) + 1))
-            part = reel.sound(Span(start, min(start + len(sound), len(reel))))
-            part = np.roll(part, rng.integers(part.size))
-            noise += np.resize(augment.levelled(part), sound.shape)
-        return augment.in_noise(sound, noise, self._recipe.babble[level])
 
     def _clip(self, window: _Window, streams: dict[str, np.ndarray], extent: Span) -> _Clip:
         time = len(next(iter(streams.values())))
@@ -211,34 +184,19 @@ class Batches:
         return _Clip(streams, words, labels, np.maximum(1 - taken, 0), boundary)
 
 
-def _streams(reel: Reel, extent: Span) -> dict[str, np.ndarray]:
-    return {
-        name: signal.mapped(extent.first, extent.stop) if name == "lips" else reel.sound(extent)
-        for name, signal in reel.signals.items()
-    }
-
-
 def _collate(clips: list[_Clip]) -> Batch:
-    lengths = np.array([len(clip.between) for clip in clips])
+    inputs, valid = padded([clip.streams for clip in clips])
     owners = np.repeat(np.arange(len(clips)), [len(clip.labels) for clip in clips])
-    shape = (len(clips), max(lengths.max(), 2))
-    inputs = {
-        name: np.empty((*shape, *values.shape[1:]), values.dtype)
-        for name, values in clips[0].streams.items()
-    }
-    cover = np.zeros((len(owners), shape[1]), np.float32)
-    between, boundary = np.zeros((2, *shape), np.float32)
-    for index, (clip, length) in enumerate(zip(clips, lengths, strict=True)):
-        for name, values in clip.streams.items():
-            inputs[name][index, :length] = values
-            # Mixup blends the padding into longer clips.
-            inputs[name][index, length:] = values[-1] if name == "lips" else 0
+    cover = np.zeros((len(owners), valid.shape[1]), np.float32)
+    between, boundary = np.zeros((2, *valid.shape), np.float32)
+    for index, clip in enumerate(clips):
+        length = len(clip.between)
         cover[owners == index, :length] = clip.covers
         between[index, :length], boundary[index, :length] = clip.between, clip.boundary
-    valid = np.arange(shape[1]) < lengths[:, None]
     labels = np.concatenate([clip.labels for clip in clips])
     return Batch(
-        {name: torch.from_numpy(each) for name, each in {**inputs, "boundary": boundary}.items()},
-        *map(torch.from_numpy, (valid, owners, cover, labels, between)),
+        {**inputs, "boundary": torch.from_numpy(boundary)},
+        valid,
+        *map(torch.from_numpy, (owners, cover, labels, between)),
         own=torch.tensor(1.0),
     )  # type: ignore[misc]

@@ -3,28 +3,51 @@
 import sys
 from collections.abc import Generator
 from itertools import count
+from typing import Protocol, Self, TypeVar
 
 import torch
+from torch import Tensor
 from torch.utils.data import DataLoader
 
 from lipwise.runtime import usable_cores
-from lipwise.training.batches import Batch, Batches
 from lipwise.training.team import Team
 
 _MOST_WORKERS = 12
 _WORTH_BFLOAT16 = 2e8  # multiply-adds for a clip, under which converting costs what it saves
 
 
+class _Batch(Protocol):
+    @property
+    def inputs(self) -> dict[str, Tensor]: ...
+
+    @property
+    def valid(self) -> Tensor: ...
+
+    def to(self, device: torch.device) -> Self: ...
+
+
+Fed = TypeVar("Fed", bound=_Batch)
+_Made = TypeVar("_Made", bound=_Batch, covariant=True)
+
+
+class Source(Protocol[_Made]):
+    """Gives the batch for any step. Its length is that of an epoch."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, step: int) -> _Made: ...
+
+
 def fed(
-    batches: Batches, first: int, team: Team, workers: int | None
-) -> Generator[Batch, None, None]:
+    batches: Source[Fed], first: int, team: Team, workers: int | None
+) -> Generator[Fed, None, None]:
     """Those from step `first` on, whatever the number of `workers`, on the device."""
     device = team.device
     if workers is None:
         spare = usable_cores() // team.local_size - 1
         workers = 0 if device.type == "cpu" else min(max(spare, 0), _MOST_WORKERS)
     workers *= sys.platform == "linux"  # they inherit the examples by forking
-    loader = DataLoader[Batch](
+    loader = DataLoader[Fed](
         batches,  # type: ignore[arg-type]
         batch_size=None,
         sampler=count(first),

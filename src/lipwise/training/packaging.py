@@ -36,19 +36,20 @@ Samples = Mapping[str, Sequence[np.ndarray]]  # inputs of each graph
 
 
 def describe(network: Network, name: str, labels: list[str], manner: Manner) -> dict[str, Any]:
+    return {"kind": KIND, "labels": labels, **about(network, name), "manner": asdict(manner)}
+
+
+def about(network: Network, name: str) -> dict[str, Any]:
     spec, size = network.spec, size_of(network)
     prepared = {s: {"preprocessing": SENSES[s].preprocessing} for s in spec.streams}
     return {
-        "kind": KIND,
         "stream": spec.use,
-        "labels": labels,
         "arch": name,
         "architecture": asdict(spec),
         "parameters": size.parameters,
         "macs": size.macs,
         "reach": network.front.stem.reach if network.front else 0,
         **(prepared["lips"] if spec.use == "lips" else {"encoders": prepared}),
-        "manner": asdict(manner),
     }
 
 
@@ -90,14 +91,14 @@ def package(
         precision: ModelFile({**description, "calibration": {}}, graphs, arrays)
         for precision, graphs in exported(network, samples, int8=bool(val)).items()
     }
-    precision, about = "float32", dict[str, Any]()
+    precision, judged = "float32", dict[str, Any]()
     if val := val[:: -(-len(val) // MOST_JUDGED) or 1]:
         accuracies = {name: _judge(content, val) for name, content in forms.items()}
         harmless = accuracies["float32"] - accuracies["int8"] <= INT8_TOLERANCE + 1e-9
         precision = "int8" if harmless else "float32"
-        about["validation"] = {"examples": len(val), "accuracy": accuracies}
+        judged["validation"] = {"examples": len(val), "accuracy": accuracies}
     content = forms[precision]
-    content.description.update(precision=precision, **about)
+    content.description.update(precision=precision, **judged)
     held = factors_in(content)
     return replace(content, weights={k: v for k, v in weights_of(network).items() if k not in held})
 

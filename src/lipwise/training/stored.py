@@ -25,7 +25,7 @@ class Stored:
     def load(cls, path: Path) -> Self:
         content = modelfile.load(path, weights=True)
         about = content.description
-        if about.get("kind") != KIND:
+        if "architecture" not in about:
             raise ModelError(f"{path}: holds no trained network; name a model made by train")
         if not content.weights:
             raise ModelError(f"{path}: was stripped of its training weights; use a whole model")
@@ -34,7 +34,8 @@ class Stored:
             used = about.get("training", {}).get("recipe", {})
             recipe = {each.name: used[each.name] for each in fields(Recipe) if each.name in used}
             design = replace(preset.changed(about["architecture"] | recipe), name=about["arch"])
-            return cls(path, design, about["labels"], content.weights | factors_in(content))
+            labels = about["labels"] if about["kind"] == KIND else []
+            return cls(path, design, labels, content.weights | factors_in(content))
 
     def network(self) -> Network:
         with modelfile.interpreting(self.path):

@@ -23,41 +23,14 @@ from lipwise.results import OnProgress, Progress, notify
 from lipwise.storage import write_table
 from lipwise.streams.reel import Reel
 from lipwise.training import loop, packaging
-from lipwise.training.batches import Batches, Plan
+from lipwise.training.batches import Batch, Batches, Plan
 from lipwise.training.checkpoint import State, weights_of
 from lipwise.training.loading import fed, half_precision
 from lipwise.training.objective import distillation_loss, pooled, training_loss
 from lipwise.training.optimizers import OPTIMIZERS
+from lipwise.training.run import Course, Run, checkpoint_for, follow, fresh, placed
 from lipwise.training.stored import Stored
 from lipwise.training.team import Team
-
-_LEAST_STEPS = 400  # an epoch of a small set is only a step or two
-_FINE_TUNING_RATE = 0.3  # of the recipe's
-
-
-@dataclass(frozen=True)
-class Run:
-    """Everything about a run, other than the examples."""
-
-    design: Design
-    out: Path
-    seed: int
-    epochs: int | None
-    deadline: float  # on the clock of `time.monotonic`; infinite for none
-    base: Stored | None  # the model to start from
-    teacher: Stored | None
-    noise: Sequence[Reel]
-    team: Team
-    workers: int | None
-    curves: Path | None
-
-
-def checkpoints(out: Path) -> list[Path]:
-    """Those left by interrupted runs that were to write `out`."""
-    return [
-        path for path in out.parent.glob("*.checkpoint") if path.name.rsplit(".", 2)[0] == out.name
-    ]
-
 
 def train_words(
     train: list[Example], val: list[Example], run: Run, report: OnProgress
@@ -70,27 +43,15 @@ def train_words(
     plan = Plan(labels, manner, recipe, run.seed, boundary, run.noise, team)
     batches, val_batches = Batches(train, val, plan), Batches(val, train, plan)
 
-    network = _fresh(run, labels, len(labels) + manner.spans)
+    network = fresh(run, labels, len(labels) + manner.spans)
     description = packaging.describe(network, run.design.name, labels, manner)
-    checkpoint = _checkpoint(train, val, run, network)
-    deadline = run.deadline
-    if deadline < math.inf:
-        deadline -= packaging.seconds_needed(network, batches, val)
-    _place(network, team.device)
-    state = State(network, OPTIMIZERS[recipe.optimizer](network, recipe))
-    _resume(state, checkpoint, run, report)
-    shared = team.sharing(network)
-    teacher = run.teacher and _place(run.teacher.network().eval(), team.device)
+    checkpoint = checkpoint_for(train, val, run, network)
+    if run.deadline < math.inf:
+        run = replace(run, deadline=run.deadline - packaging.seconds_needed(network, batches, val))
+    teacher = run.teacher and placed(run.teacher.network().eval(), team.device)
     columns = [run.teacher.labels.index(label) for label in labels] if run.teacher else []
-    dropouts = _dropouts(network.head)
-    feed = fed(batches, state.position.step, team, run.workers)
 
-    def loss(step: int) -> Tensor:
-        dropping = recipe.dropout_from <= state.position.done + 1e-9 < recipe.dropout_until
-        for layer, name, rate in dropouts:
-            setattr(layer, name, rate * dropping)
-        batch = next(feed)
-        scores = shared(batch.inputs, batch.valid).float()
+    def loss(scores: Tensor, batch: Batch) -> Tensor:
         own = training_loss(scores, batch, recipe.smoothing, spans=manner.spans)
         if not teacher:
             return own
@@ -100,73 +61,14 @@ def train_words(
         distance = distillation_loss(scores, theirs, batch, recipe.temperature)
         return own.lerp(distance, recipe.distillation)
 
-    def validated() -> None:
-        if run.curves and team.leads:
-            rows = state.position.curve
-            write_table(run.curves, [{"epoch": row["step"] / len(batches), **row} for row in rows])
-
-    steps = (run.epochs or recipe.epochs) * len(batches)
-    steps = steps if run.epochs else max(steps, _LEAST_STEPS)
-    task = loop.Task(
-        loss,
-        lambda: _validate(network, val_batches, len(labels), team),
-        steps,
-        recipe.rate * (_FINE_TUNING_RATE if run.base else 1),
-        run.seed,
-        recipe.warm_up,
-        (run.epochs or recipe.epochs) * recipe.by_epoch,
-        half_precision(recipe.mixed_precision, team.device, description["macs"]),
-        team,
-        validated,
+    course = Course(
+        batches, loss, lambda: _validate(network, val_batches, len(labels), team), checkpoint
     )
-    with closing(feed):
-        loop.fit(state, task, deadline, checkpoint, report)
-    description["training"] = {
-        "examples": len(train),
-        "epochs": round(state.position.step / len(batches), 2),
-        "steps": state.position.step,
-        "steps_planned": steps,
-        "seed": run.seed,
-        "recipe": asdict(recipe),
-        "fine_tuned": run.base is not None,
-        "distilled": run.teacher is not None,
-    }
-    report(Progress("Exporting", 0))
+    description["training"] = {"examples": len(train), **follow(course, network, run, report)}
     if not team.leads:
         return ModelFile(description)
     lengths = lengths_of(train, labels, manner)
     return packaging.package(network.cpu(), description, lengths, batches, val)
-
-
-def _fresh(run: Run, labels: list[str], classes: int) -> Network:
-    torch.manual_seed(run.seed)
-    network = Network(run.design.architecture, classes)
-    for layer in network.modules() if run.design.recipe.kaiming else ():
-        if isinstance(layer, nn.Conv2d | nn.Linear) and not isinstance(layer, Kronecker):
-            linear = isinstance(layer, nn.Linear) or layer.out_channels == 1
-            nn.init.kaiming_normal_(layer.weight, mode="fan_in" if linear else "fan_out")
-            if layer.bias is not None:
-                nn.init.zeros_(layer.bias)
-    if run.base:
-        run.base.hand_down(network, labels)
-    return network
-
-
-def _place(network: Network, device: torch.device) -> Network:
-    for weight in network.to(device).parameters():
-        if weight.ndim == 4:
-            weight.data = weight.data.to(memory_format=torch.channels_last)
-    return network
-
-
-def _dropouts(part: nn.Module) -> list[tuple[nn.Module, str, float]]:
-    """Each layer that drops, with the name and the value of its rate."""
-    return [
-        (layer, name, getattr(layer, name))
-        for layer in part.modules()
-        for kind, name in ((nn.Dropout, "p"), (nn.RNNBase, "dropout"))
-        if isinstance(layer, kind)
-    ]
 
 
 def _validate(network: Network, batches: Batches, words: int, team: Team) -> tuple[float, float]:
@@ -182,31 +84,3 @@ def _validate(network: Network, batches: Batches, words: int, team: Team) -> tup
     return min(losses), right.float().mean().item()
 
 
-def _resume(state: State, checkpoint: Path, run: Run, report: OnProgress) -> None:
-    """The leader passes its checkpoint round, since machines need share no disk."""
-    team = run.team
-    if team.agreed(checkpoint.exists()):
-        content = team.agreed(checkpoint.read_bytes() if team.leads and team.size > 1 else b"")
-        with tempfile.TemporaryDirectory() as folder:
-            (copy := Path(folder) / "copy").write_bytes(content)
-            try:
-                state.load(checkpoint if team.leads else copy)
-            except ModelError as error:
-                raise ModelError(f"{checkpoint}: is damaged; delete it to start afresh") from error
-        notify(report, f"Resuming an interrupted run at {state.position.done:.0%}.")
-    elif checkpoints(run.out):
-        notify(report, "Starting afresh: the interrupted run had other examples or settings.")
-
-
-def _checkpoint(train: list[Example], val: list[Example], run: Run, network: Network) -> Path:
-    """Named after all that defines the run, so that only the same run resumes from it."""
-    noise = [reel.key for reel in run.noise]
-    digest = hashlib.sha256(repr((run.design, run.seed, run.epochs, noise)).encode())
-    for examples in (train, val):
-        digest.update(repr(sorted((e.reel.key, e.span, e.text) for e in examples)).encode())
-    if len(set(run.team.gathered(digest.digest()))) > 1:
-        raise DataError("the processes have different examples or settings; give all the same")
-    for weights in (weights_of(network), run.teacher.weights if run.teacher else {}):
-        for array in weights.values():
-            digest.update(np.ascontiguousarray(array).data)
-    return run.out.with_name(f"{run.out.name}.{digest.hexdigest()[:8]}.checkpoint")

@@ -47,6 +47,7 @@ class Path(NamedTuple):
     words: tuple[Spoken, ...]
     cost: float
     language: float  # the part of that which is the language model's
+    acoustic: float  # and the rest
 
     @property
     def said(self) -> tuple[int, ...]:
@@ -56,9 +57,11 @@ class Path(NamedTuple):
 class Readings:
     """All the good paths through one stretch."""
 
-    def __init__(self, lattice: Lattice, ends: np.ndarray, words: np.ndarray) -> None:
+    def __init__(
+        self, lattice: Lattice, ends: np.ndarray, words: np.ndarray, balance: Balance
+    ) -> None:
         """`ends` is the cost of stopping at each point, and `words` each pronunciation's word."""
-        self._lattice, self._ends = lattice, ends
+        self._lattice, self._ends, self._balance = lattice, ends, balance
         self._word = np.append(words, PAUSE)[lattice.links[:, 2]]
 
     def paths(self) -> Iterator[Path]:
@@ -77,13 +80,19 @@ class Readings:
                 continue
             seen.add((point, said))
             if point == 0:
-                yield Path(words, float(total), float(language))
+                yield Path(words, float(total), float(language), float(total - language))
             for arc in order[first[point] : first[point + 1]].tolist():
                 source, word = int(links[arc, 0]), int(self._word[arc])
                 more = (Spoken(word, int(points[source, 0]), int(points[point, 0])),) * (word >= 0)
                 spent, told = cost + costs[arc, 0], (word,) * len(more) + said
                 entry = (source, told, more + words, spent, language + costs[arc, 1])
                 heapq.heappush(queue, (totals[source] + spent, *entry))
+
+    def misfit(self, path: Path) -> float:
+        """The nats by which its states fall short of the best, for each frame of its words."""
+        acoustic = path.acoustic - len(path.words) * self._balance.penalty
+        spoken = sum(each.stop - each.start for each in path.words)
+        return acoustic * self._balance.weight / spoken if spoken else 0.0
 
     @cached_property
     def _shares(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -117,10 +126,17 @@ class Decoder:
         self._tree, order = tree_of(vocabulary, topology)
         self._language = language_of(automaton, vocabulary, order)
         self._words, self._moves = vocabulary.word[order], topology.moves
+        self.states = len(topology)
+
+    def warm_up(self) -> None:
+        """Compile the search now."""
+        beam.warm_up()
+        if readings := self.decode(np.zeros((8, self.states), np.float32), Balance(1), True):
+            readings.rivals(Spoken(0, 0, 1))
 
     def decode(self, scores: np.ndarray, balance: Balance, again: bool = False) -> Readings | None:
-        """`scores` is (time, states). `again` allows several sentences. None if none fits."""
-        if scores.shape[1] != len(self._moves):
+        """`scores` is (time, states). `again` allows any number of sentences. None if none fits."""
+        if scores.shape[1] != self.states:
             raise ValueError("the scores do not fit the states")
         costs = np.subtract(scores.max(1, keepdims=True), scores, dtype=np.float32, order="C")
         costs = np.fmin(costs / np.float32(balance.weight), np.float32(1e4))
@@ -134,6 +150,8 @@ class Decoder:
             lattice = beam.search(costs, self._tree, self._language, how)
             frames, states = lattice.points.T
             ends = np.where(frames == len(scores), self._language.final[states], math.inf)
+            if again:
+                ends[(frames == len(scores)) & (states == self._language.start)] = 0
             if ends.min() < math.inf:
-                return Readings(lattice, ends.astype(float), self._words)
+                return Readings(lattice, ends.astype(float), self._words, balance)
         return None

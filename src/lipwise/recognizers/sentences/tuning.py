@@ -1,0 +1,78 @@
+"""Setting the decoder's balance, and what counts as a good fit, on held-out sentences."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from lipwise.kernels.trellis import viterbi
+from lipwise.language.text import fold, tokens
+from lipwise.metrics.edits import word_errors
+from lipwise.recognizers.examples import Example
+from lipwise.recognizers.sentences.decoder import Balance
+from lipwise.recognizers.sentences.system import Fit, System
+from lipwise.recognizers.sentences.transcript import Scribe
+
+_WEIGHTS = (0.7, 1.4, 0.5, 2.0)  # times the usual one
+_PENALTIES = (1.0, -1.0, 2.5, -2.0, 4.0)
+_LEAST_GAIN = 0.03  # of the errors, and over one: less than that is chance
+_LENIENCY = 2.0  # times the misfit of nearly all held-out sentences, up to which one is believed
+
+
+class Trial(NamedTuple):
+    errors: int
+    words: int
+    misfits: list[float]
+
+    @property
+    def rate(self) -> float:
+        return self.errors / max(self.words, 1)
+
+
+class Judge:
+    """Holds one acoustic model's scores for the held-out sentences."""
+
+    def __init__(self, system: System, held: Sequence[Example]) -> None:
+        self.system, self._said = system, [tokens(example.text) for example in held]
+        self._scores = [system.acoustics(each.reel)(each.span).values for each in held]
+
+    def trial(self, balance: Balance) -> Trial:
+        system, errors, misfits = self.system, 0, []
+        for said, scores in zip(self._said, self._scores, strict=True):
+            answer = []
+            if readings := system.decoder.decode(scores, balance):
+                best = next(readings.paths())
+                answer = [fold(system.automaton.words[word]) for word in best.said]
+                misfits.append(readings.misfit(best))
+            errors += word_errors(list(map(system.pronouncer.key, said)), answer)
+        return Trial(errors, sum(map(len, self._said)), misfits)
+
+    def balances(self) -> Iterator[tuple[Balance, Trial]]:
+        """The best so far, after each try. The usual one stands unless another is plainly better."""
+        usual = best = self.system.balance
+        yield best, (least := self.trial(best))
+        weights = [("weight", round(usual.weight * factor, 3)) for factor in _WEIGHTS]
+        for name, value in (*weights, *(("penalty", usual.penalty + p) for p in _PENALTIES)):
+            if least.errors > 1:
+                trial = self.trial(balance := replace(best, **{name: value}))
+                if trial.errors < min(least.errors - 1, least.errors * (1 - _LEAST_GAIN)):
+                    best, least = balance, trial
+            yield best, least
+
+    def fit(self, trial: Trial) -> Fit:
+        """The wrong words for a recording are its own, each with its units backwards."""
+        scribe, gaps = Scribe(self.system.topology), np.zeros((2, 2))
+        for said, scores in zip(self._said, self._scores, strict=True):
+            right = [sounds for token in said if (sounds := self.system.sounds(token))]
+            for row, words in enumerate((right, [[each[0][::-1]] for each in right[::-1]])):
+                script = scribe.script(words)
+                total, path = viterbi(scores, script.trellis(self.system.topology.moves))
+                spoken = np.flatnonzero((script.unit[path] >= 0) & (total > -math.inf))
+                short = scores[spoken].max(1) - scores[spoken, script.state[path[spoken]]]
+                gaps[row] += short.sum(), len(spoken)
+        good, bad = (gaps[:, 0] / np.maximum(gaps[:, 1], 1)).tolist()
+        bad = max(bad, 2 * good + 0.1)
+        usual = np.percentile(trial.misfits or [0], 95)
+        return Fit(round(good, 4), round(bad, 4), round(max(_LENIENCY * float(usual), bad / 2), 4))
