@@ -20,8 +20,10 @@ __all__ = [
     "features",
     "forget",
     "import_checkpoint",
+    "language_model",
     "load",
     "models",
+    "pronounce",
     "serve",
     "teach",
     "train",
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
     from lipwise.jobs.compare import compare
     from lipwise.jobs.crop import crop
     from lipwise.jobs.features import features
+    from lipwise.jobs.language import language_model, pronounce
     from lipwise.jobs.model import Model, load
     from lipwise.jobs.teach import forget, teach
     from lipwise.jobs.train import train
@@ -49,6 +52,8 @@ else:
         "features": "jobs.features",
         "forget": "jobs.teach",
         "teach": "jobs.teach",
+        "language_model": "jobs.language",
+        "pronounce": "jobs.language",
         "load": "jobs.model",
         "models": "presets",
         "serve": "web.server",

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 import lipwise
-from lipwise.cli import output, research, teaching
+from lipwise.cli import language, output, research, teaching
 from lipwise.cli.options import (
     Clips,
     Closed,
@@ -261,6 +261,8 @@ def features(
     raise typer.Exit(int(any(extraction.error for extraction in extractions)))
 
 
+app.command()(language.lm)
+app.command()(language.pronounce)
 app.command()(research.compare)
 app.command("import")(research.import_checkpoint)
 app.command()(research.models)

@@ -28,16 +28,14 @@ class _LineError(Exception):
     """The byte at which a line begins, and what is wrong with it."""
 
 
-def is_arpa(content: bytes) -> bool:
-    """Whether it is meant to be one, though it may be damaged."""
-    return bool(re.search(rb"(?im)^\s?\\(?:data\\|1-grams:)", content[:_CHUNK]))
+def is_arpa(start: bytes) -> bool:
+    """Whether a file that starts so is meant to be one, though it may be damaged."""
+    return bool(re.search(rb"(?i)(?<!\S)\\(?:data\\|1-grams:)", start))
 
 
 def read_arpa(path: Path) -> Ngram:
-    return parse_arpa(read_bytes(path, MAX_BYTES), path)
-
-
-def parse_arpa(content: bytes, path: Path) -> Ngram:
+    """Its words keep their spelling. An n-gram that is listed twice has its last values."""
+    content = read_bytes(path, MAX_BYTES)
     if b"\n" not in content:
         content = content.replace(b"\r", b"\n")
     index = {mark.encode(): n for n, mark in enumerate(MARKS)}

@@ -19,10 +19,10 @@ UNKNOWN = 2
 
 @dataclass(frozen=True)
 class Perplexity:
-    value: float  # for each known word and each sentence's end
+    perplexity: float  # for each known word and each sentence's end
     sentences: int
     words: int
-    unknown: int  # of those words; they are left out of `value`
+    unknown: int  # of those words; they are left out of the perplexity
 
 
 @dataclass(frozen=True)

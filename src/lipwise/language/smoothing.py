@@ -16,7 +16,7 @@ class _Level(NamedTuple):
     parent: np.ndarray
     symbol: np.ndarray
     suffix: np.ndarray
-    count: np.ndarray
+    seen: np.ndarray  # how often
 
 
 def kneser_ney(text: np.ndarray, possible: np.ndarray, order: int, most: float = math.inf) -> Tree:
@@ -26,16 +26,16 @@ def kneser_ney(text: np.ndarray, possible: np.ndarray, order: int, most: float =
     there are more than `most` n-grams, those seen once are dropped, longest first.
     """
     levels = _count(text, len(possible), order)
-    kept = [np.ones(len(level.count), bool) for level in levels]
+    kept = [np.ones(len(level.seen), bool) for level in levels]
     for n in range(len(levels) - 1, 1, -1):
         if sum(keep.sum() for keep in kept) > most:
-            kept[n] = levels[n].count > 1
+            kept[n] = levels[n].seen > 1
     ends, keys, costs, backoffs = [1], [np.array([-1])], [np.zeros(1)], []
     below, nodes, opens = np.ones(1), np.zeros(1, np.int64), np.zeros(1, bool)
     for n, (level, keep) in enumerate(zip(levels, kept, strict=True)):
         # A shorter n-gram counts the words that it follows, unless nothing can come before it.
         opens = opens[level.parent] if n else level.symbol == START
-        count = level.count.copy()
+        count = level.seen.copy()
         if n + 1 < len(levels):
             count[~opens] = np.bincount(levels[n + 1].suffix, minlength=len(count))[~opens]
         count[level.symbol == START] = 0

@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import os
 import unicodedata
 import zlib
 from functools import lru_cache
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from lipwise.errors import DataError
 
-MAX_BYTES = 128 << 20  # unpacked
+MAX_BYTES = 64 << 20  # unpacked
 
 _APOSTROPHES = frozenset("'\u2018\u2019")
 _ORNAMENTS = "`\u00b4<>|~^=\u266a\u266b"  # symbols to Unicode, but typed as punctuation
@@ -79,19 +80,26 @@ def read_text(path: Path) -> str:
 
 def read_bytes(path: Path, limit: int) -> bytes:
     """The file, unpacked if its name ends in .gz, without a byte order mark."""
+    content = read_start(path, limit + len(codecs.BOM_UTF8) + 1)
+    if len(content) > limit:
+        raise DataError(f"{path}: holds more than {limit >> 20} MB; use a smaller file")
+    return content
+
+
+def read_start(path: Path, size: int = 1 << 16) -> bytes:
+    """Enough to tell what kind of file it is."""
+    if os.path.exists(path) and not os.path.isfile(path):  # a pipe could not be read again
+        raise DataError(f"{path}: is a folder or a pipe; name a file")
     opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
     try:
         with opener(path, "rb") as file:
-            content = file.read(limit + 1)
+            return file.read(size).removeprefix(codecs.BOM_UTF8)
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise DataError(
             f"{path}: is not a whole gzip file; get a fresh copy, or drop .gz from its name"
         ) from error
     except OSError as error:
         raise DataError(f"{path}: cannot be opened ({error.strerror}); check the path") from error
-    if len(content) > limit:
-        raise DataError(f"{path}: holds more than {limit >> 20} MB; use a smaller file")
-    return content.removeprefix(codecs.BOM_UTF8)
 
 
 def decoded(content: bytes, path: Path) -> str:
