@@ -15,7 +15,7 @@ from lipwise.errors import DataError
 from lipwise.frames import CLIP, VIDEO_RATE
 from lipwise.jobs.choices import check_model_target, require_pytorch
 from lipwise.jobs.model import Model
-from lipwise.jobs.prepare import prepare, split
+from lipwise.jobs.prepare import WORDS, prepare, split
 from lipwise.media.names import entries
 from lipwise.recognizers.examples import Example
 from lipwise.recognizers.words import Manner
@@ -68,7 +68,7 @@ def import_checkpoint(
         held = require_labels(split_of(records(val, words=True), "val"))
         held = [replace(r, text=spelling.get((r.text or "").casefold(), r.text)) for r in held]
         streams = design.architecture.streams
-        _, found = prepare([], held, streams, LipOptions(), math.inf, progress)
+        _, found = prepare([], held, streams, WORDS, LipOptions(), math.inf, progress)
         known = {example.text for example in found} & set(words)
         _, examples = split(found, found, known, True, 0, progress)
         batches = Batches(examples, [], Plan(words, _MANNER, design.recipe))

@@ -13,6 +13,8 @@ from lipwise.errors import LipwiseError, MediaError, UsageError
 from lipwise.media.container import has_picture
 from lipwise.storage import check_writable
 
+Place = str | os.PathLike[str]
+
 _LOOKED_AT = 15  # recordings, spread through DATA
 
 
@@ -25,8 +27,12 @@ def default_use(found: Sequence[Record]) -> str:
     return "lips" if 2 * sum(votes) >= len(votes) else "voice"
 
 
+def has_pytorch() -> bool:
+    return bool(find_spec("torch") and find_spec("onnx"))
+
+
 def require_pytorch() -> None:
-    if not (find_spec("torch") and find_spec("onnx")):
+    if not has_pytorch():
         raise LipwiseError(
             'training a network needs PyTorch; in the lipwise folder, run: pip install ".[train]"'
         )

@@ -19,6 +19,8 @@ from lipwise.metrics.accuracy import accuracy, accuracy_by
 from lipwise.modelfile import ModelFile
 from lipwise.presets import BUNDLED
 from lipwise.recognizers import lesson, words
+from lipwise.recognizers.sentences import system
+from lipwise.recognizers.sentences.reader import SentenceReader
 from lipwise.recognizers.taught import TaughtReader
 from lipwise.results import Evaluation, OnProgress, Progress, Reading, ignore, summary
 from lipwise.storage import check_writable
@@ -30,6 +32,7 @@ from lipwise.streams.senses import ENCODER_KIND, SENSES, USES, streams_of
 _READERS: dict[str, Callable[[ModelFile], Any]] = {
     words.KIND: words.WordReader.of,
     lesson.KIND: TaughtReader.of,
+    system.KIND: SentenceReader.of,
 }
 
 

@@ -7,6 +7,7 @@ from concurrent.futures import CancelledError
 from functools import partial
 from pathlib import Path
 from threading import Event, Timer
+from typing import NamedTuple
 
 from lipwise.corpora import Record
 from lipwise.errors import DataError, MediaError
@@ -19,15 +20,26 @@ from lipwise.streams.lips import LipOptions
 from lipwise.streams.reel import Reel
 from lipwise.streams.senses import SENSES
 
-MAX_EXAMPLE_SECONDS = 30
-
 _VALIDATION_SHARE = 0.1
+
+
+class Kind(NamedTuple):
+    """What the examples are."""
+
+    name: str
+    longest: int  # seconds
+    group: str  # the field by which they take turns
+    every_text: bool  # is needed, however short the time
+
+
+WORDS, SENTENCES = Kind("word", 30, "text", True), Kind("sentence", 60, "speaker", False)
 
 
 def prepare(
     wanted: list[Record],
     held: list[Record],
     streams: tuple[str, ...],
+    kind: Kind,
     options: LipOptions,
     until: float,
     report: OnProgress,
@@ -36,7 +48,7 @@ def prepare(
     queue = sorted(
         (turn, side, record)
         for side, found in enumerate((wanted, held))
-        for turn, record in zip(_turns(found), found, strict=True)
+        for turn, record in zip(_turns(found, kind), found, strict=True)
     )
     kept: tuple[list[Example], list[Example]] = ([], [])
     stage = "Finding mouths" if "lips" in streams else "Decoding"
@@ -45,7 +57,8 @@ def prepare(
     timer.start()
     try:
         opener = partial(Reel.open, options, streams)
-        outcomes = each_record([record for *_, record in queue], opener, _examples, out_of_time)
+        found = [record for *_, record in queue]
+        outcomes = each_record(found, opener, partial(_examples, kind), out_of_time)
         for done, ((_, side, _), outcome) in enumerate(zip(queue, outcomes, strict=True), 1):
             report(Progress(stage, done / len(queue)))
             if isinstance(outcome, MediaError):
@@ -53,7 +66,8 @@ def prepare(
             else:
                 kept[side].append(outcome)
     except CancelledError:
-        if {example.text for example in kept[0]} != {r.text for r in wanted if r.text}:
+        lost = {r.text for r in wanted if r.text} - {example.text for example in kept[0]}
+        if not kept[0] or (lost and kind.every_text):
             raise DataError(
                 f"time ran out with {done} of {len(queue)} examples cropped; raise --minutes"
             ) from None
@@ -80,27 +94,29 @@ def _mind_the_cache(examples: list[Example], report: OnProgress) -> None:
         )
 
 
-def _turns(found: list[Record]) -> list[tuple[float, int]]:
-    """An order in which any first part holds every word, in its due share."""
-    totals = Counter(record.text for record in found)
+def _turns(found: list[Record], kind: Kind) -> list[tuple[float, int]]:
+    """An order in which any first part holds every group, in its due share."""
+    groups = [getattr(record, kind.group) for record in found]
+    totals = Counter(groups)
     seen: Counter[str | None] = Counter()
     first: dict[Path, float] = {}
-    for record in found:
-        turn = seen[record.text] / totals[record.text]
-        seen[record.text] += 1
+    for record, group in zip(found, groups, strict=True):
+        turn = seen[group] / totals[group]
+        seen[group] += 1
         first[record.path] = min(first.get(record.path, turn), turn)
     return [(first[record.path], index) for index, record in enumerate(found)]
 
 
-def _examples(reel: Reel) -> Callable[[Record, Span], Example]:
+def _examples(kind: Kind, reel: Reel) -> Callable[[Record, Span], Example]:
     def example(record: Record, span: Span) -> Example:
-        if span.length > MAX_EXAMPLE_SECONDS * reel.rate:
+        if span.length > kind.longest * reel.rate:
             raise MediaError(
-                f"{record.path}: lasts over {MAX_EXAMPLE_SECONDS} s, too long for one word; "
-                "mark each word's start and end in a manifest"
+                f"{record.path}: lasts over {kind.longest} s, too long for one {kind.name}; "
+                f"mark each {kind.name}'s start and end in a manifest"
             )
         marked = span.length < len(reel) - 1
-        return Example(reel, span, record.text or "", marked, reel.motion(span))
+        known = record.speaker, record.explain(record.path)
+        return Example(reel, span, record.text or "", marked, reel.motion(span), *known)
 
     return example
 

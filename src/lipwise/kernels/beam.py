@@ -207,7 +207,9 @@ def _link(
 ) -> None:
     """End a word. `place` is its barred column and its state; `link`, its origin and its sound."""
     side, arc = stamp & 1, work.counts[3]
-    token = _token(work, side, stamp, -1 - place[0], place[1]) if arc + 1 < len(lattice.links) else -1
+    token = (
+        _token(work, side, stamp, -1 - place[0], place[1]) if arc + 1 < len(lattice.links) else -1
+    )
     if token < 0:
         return
     if work.values[side, token, 0] == math.inf:
@@ -251,7 +253,9 @@ def _end_words(
                 while arc < stop and language.sound[arc] == sound:
                     cost, to = spent + float(language.cost[arc]), int(language.target[arc])
                     if total + cost - how.leave[column] <= limit and cost < math.inf:
-                        _link(work, lattice, stamp, (bar, to), (origin, sound), (total + cost, cost))
+                        _link(
+                            work, lattice, stamp, (bar, to), (origin, sound), (total + cost, cost)
+                        )
                         cost += float(language.final[to]) + how.again
                         if cost < math.inf and total + cost <= limit:
                             place, costs = (bar, language.start), (total + cost, cost)

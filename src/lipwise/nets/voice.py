@@ -7,8 +7,20 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from lipwise.errors import UsageError
 from lipwise.frames import SAMPLE_RATE, TICK
-from lipwise.nets.layers import Chain, Mask, activation_of, masked, normed, time_conv, time_mean
+from lipwise.nets.layers import (
+    Chain,
+    Mask,
+    Timed,
+    activation_of,
+    masked,
+    normed,
+    space_conv,
+    time_conv,
+    time_mean,
+)
+from lipwise.nets.roughening import other_voices
 from lipwise.nets.trunks.resnet import stages
 from lipwise.presets.settings import Architecture
 from lipwise.sound.spectrum import mel_triangles
@@ -44,7 +56,7 @@ def _resnet18(spec: Architecture) -> VoiceFront:
     return VoiceFront(spec, normed(first, activation_of(spec.activation)), trunk)
 
 
-class _LogMel(nn.Module):
+class _LogMel(Timed):
     """A fixed filter bank, as matrix products. It gives four steps to a frame."""
 
     HOP, SIZE, BANDS = TICK // 4, 3 * TICK // 4, 40
@@ -80,7 +92,43 @@ def _log_mel(spec: Architecture) -> VoiceFront:
     return VoiceFront(spec, _LogMel(spec.causal), layers)
 
 
+class _Picture(Timed):
+    """Log-mel frames as a picture of one channel. In training, of another voice."""
+
+    def __init__(self, roughness: float) -> None:
+        super().__init__()
+        self.roughness = roughness
+
+    def forward(self, x: Tensor, mask: Mask) -> Tensor:
+        x = x.transpose(1, 2)
+        if self.training and self.roughness:
+            with torch.autocast("cpu" if x.is_meta else x.device.type, enabled=False):
+                return other_voices(4 * x, self.roughness) / 4
+        return x
+
+
+class _Stacked(nn.Module):
+    """The bands of a picture become channels."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.flatten(1, 2)[:, :, None]
+
+
+def _spectral(spec: Architecture) -> VoiceFront:
+    """Convolutions along frequency too, which carry over from one throat to another."""
+    if spec.causal:
+        raise UsageError("the spectral voice looks ahead; for a causal network, set voice=logmel")
+    layers, inputs = Chain(), 1
+    for width, kernel in ((16, 5), (32, 3)):
+        layers += normed(space_conv(inputs, width, kernel, 2), activation_of(spec.activation))
+        inputs = width
+    layers.append(_Stacked())
+    layers += normed(time_conv(inputs * _LogMel.BANDS // 4, spec.trunk_width))
+    return VoiceFront(spec, Chain(_LogMel(False), _Picture(spec.roughness)), layers)
+
+
 VOICES: dict[str, Callable[[Architecture], VoiceFront]] = {
     "resnet18-1d": _resnet18,
     "logmel": _log_mel,
+    "spectral": _spectral,
 }

@@ -14,6 +14,7 @@ from lipwise.presets.settings import Architecture, Design, Recipe, named, pairs
 __all__ = ["Architecture", "Design", "Listed", "Recipe", "design", "models"]
 
 DEFAULT = "lean"
+SENTENCES = {use: f"sentences-{use}" for use in ("lips", "voice", "both")}  # the defaults for them
 BUNDLED_FOLDER = Path(__file__).parents[1] / "bundled"
 SIZES = Path(__file__).with_name("sizes.json")  # written by `python -m recipes.sizes`
 MAX_TOML_BYTES = 1 << 20

@@ -36,6 +36,7 @@ class Architecture:
     activation: str = "relu"
     attention: str | None = None
     dropout: float = _within(0.0, 0, 0.95)
+    roughness: float = _within(0.0, 0, 2)  # of the changes that the evened stem and "spectral" make
     kernel: int = _within(0, 0, 63)  # of a temporal block
     expansion: int = _within(0, 0, 16)  # of its width, in its middle
     kernels: tuple[int, ...] = _within((), 0, 63)  # where a block has several

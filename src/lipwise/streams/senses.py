@@ -137,7 +137,9 @@ def blank_signals(frames: int) -> dict[str, Signal]:
     """Every stream, with nothing in it for so many frames of video."""
     signals: dict[str, Signal] = {}
     for name, sense in SENSES.items():
-        values = np.zeros((frames * sense.form.rate // VIDEO_RATE, *sense.form.shape), sense.form.dtype)
+        values = np.zeros(
+            (frames * sense.form.rate // VIDEO_RATE, *sense.form.shape), sense.form.dtype
+        )
         signals[name] = HeldSignal(Path(), sense.form, values, np.ones(len(values), np.float32))
     return signals
 

@@ -16,7 +16,6 @@ from lipwise.frames import CLIP, Span
 from lipwise.presets import Recipe
 from lipwise.recognizers.examples import Example, by_recording
 from lipwise.recognizers.words import CONTEXT, MARGIN, Manner
-from lipwise.streams.encoder import network_view
 from lipwise.streams.reel import Reel
 from lipwise.training.clips import Variation, padded, plain
 from lipwise.training.team import Team

@@ -1,34 +1,29 @@
 """One run of training, whatever its task: the network, its checkpoint and its schedule."""
 
 import hashlib
-import math
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Generic
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 
 from lipwise.errors import DataError, ModelError
-from lipwise.modelfile import ModelFile
 from lipwise.nets import Network
 from lipwise.nets.hypercomplex import Kronecker
 from lipwise.nets.sizes import size_of
 from lipwise.presets import Design
-from lipwise.recognizers.examples import Example, lengths_of, manner_of
+from lipwise.recognizers.examples import Example
 from lipwise.results import OnProgress, Progress, notify
 from lipwise.storage import write_table
 from lipwise.streams.reel import Reel
-from lipwise.training import loop, packaging
-from lipwise.training.batches import Batches, Plan
+from lipwise.training import loop
 from lipwise.training.checkpoint import State, weights_of
 from lipwise.training.loading import Fed, Source, fed, half_precision
-from lipwise.training.objective import distillation_loss, pooled, training_loss
 from lipwise.training.optimizers import OPTIMIZERS
 from lipwise.training.stored import Stored
 from lipwise.training.team import Team

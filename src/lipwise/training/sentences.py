@@ -76,7 +76,9 @@ def train_hybrid(
     """`sides` are the training and validation examples, with the state of each 10 ms."""
     smoothings = (run.design.recipe.smoothing, 0.0)
     train, val = (
-        Side(examples, Windows(examples, run, states, topology.quiet), partial(_aligned_loss, share))
+        Side(
+            examples, Windows(examples, run, states, topology.quiet), partial(_aligned_loss, share)
+        )
         for (examples, states), share in zip(sides, smoothings, strict=True)
     )
     trained = _train(train, val, len(topology), run, report)
@@ -120,7 +122,10 @@ def _train(train: Side, val: Side, states: int, run: Run, report: OnProgress) ->
     if run.deadline < math.inf:
         run = replace(run, deadline=run.deadline - _seconds_needed(network, val))
     course = Course(
-        train.batches, lambda scores, batch: train.loss(logs(scores), batch)[0], validate, checkpoint
+        train.batches,
+        lambda scores, batch: train.loss(logs(scores), batch)[0],
+        validate,
+        checkpoint,
     )
     about["training"] = {"examples": len(train.examples), **follow(course, network, run, report)}
     return Trained(network.cpu(), weights_of(network.classifier)["bias"], train.batches, about)

@@ -1,36 +1,22 @@
 """Training a word classifier, from examples to the content of a model file."""
 
-import hashlib
 import math
-import tempfile
-from collections.abc import Sequence
-from contextlib import closing
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
-import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from lipwise.errors import DataError, ModelError
 from lipwise.modelfile import ModelFile
 from lipwise.nets import Network
-from lipwise.nets.hypercomplex import Kronecker
-from lipwise.presets import Design
 from lipwise.recognizers.examples import Example, lengths_of, manner_of
-from lipwise.results import OnProgress, Progress, notify
-from lipwise.storage import write_table
-from lipwise.streams.reel import Reel
-from lipwise.training import loop, packaging
+from lipwise.results import OnProgress
+from lipwise.training import packaging
 from lipwise.training.batches import Batch, Batches, Plan
-from lipwise.training.checkpoint import State, weights_of
-from lipwise.training.loading import fed, half_precision
 from lipwise.training.objective import distillation_loss, pooled, training_loss
-from lipwise.training.optimizers import OPTIMIZERS
 from lipwise.training.run import Course, Run, checkpoint_for, follow, fresh, placed
-from lipwise.training.stored import Stored
 from lipwise.training.team import Team
+
 
 def train_words(
     train: list[Example], val: list[Example], run: Run, report: OnProgress
@@ -82,5 +68,3 @@ def _validate(network: Network, batches: Batches, words: int, team: Team) -> tup
     # The scores are calibrated later, so being too sure or too shy is not held against them.
     losses = [cross_entropy(scores * sharper, truth).item() for sharper in (1, 1.5, 2)]
     return min(losses), right.float().mean().item()
-
-

@@ -60,7 +60,9 @@ class Gaussian:
         arrays = {
             f"{stream}-{name}": array.astype(np.float32)
             for stream, (projection, of) in self._densities.items()
-            for name, array in zip(_DENSITY, (projection, of.weights, of.means, of.variances), strict=True)
+            for name, array in zip(
+                _DENSITY, (projection, of.weights, of.means, of.variances), strict=True
+            )
         }
         encoders = {s: {"preprocessing": SENSES[s].preprocessing} for s in self._densities}
         encoders |= {"lips": self._packed.about} if self._packed else {}
@@ -119,7 +121,11 @@ class Neural:
         )
 
 
-RATES = {"hmm": RATE, "hybrid": RATE, "ctc": NETWORK_STEPS * VIDEO_RATE}  # frames of scores a second
+RATES = {
+    "hmm": RATE,
+    "hybrid": RATE,
+    "ctc": NETWORK_STEPS * VIDEO_RATE,
+}  # frames of scores a second
 ACOUSTICS: dict[str, Callable[[ModelFile], Acoustics]] = {
     "hmm": Gaussian.of,
     "hybrid": Neural.of,

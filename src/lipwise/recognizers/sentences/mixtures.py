@@ -97,7 +97,9 @@ class Mixtures:
         """Halve each state's heaviest component, until it has as many as are `wanted` of it."""
         room = [(0, max(int(wanted.max()) - len(self.weights), 0)), (0, 0)]
         weights = np.pad(self.weights, room)
-        means, variances = (np.pad(x, [*room, (0, 0)], "edge") for x in (self.means, self.variances))
+        means, variances = (
+            np.pad(x, [*room, (0, 0)], "edge") for x in (self.means, self.variances)
+        )
         rng = np.random.default_rng(len(weights))
         while len(states := np.flatnonzero(np.count_nonzero(weights, 0) < wanted)):
             old, new = (weights.argmax(0)[states], states), (weights.argmin(0)[states], states)

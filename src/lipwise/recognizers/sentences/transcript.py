@@ -105,3 +105,10 @@ def _script(
     first = np.searchsorted(source, np.arange(len(nodes) + 1)).astype(np.int32)
     bare = Trellis(state.astype(np.int32), first, target[begun:], chance[begun:], start, final)
     return Script(state, word, unit, place, nodes[:, 4:], source, bare, shortest)
+
+
+def too_long(words: int, seconds: float) -> str:
+    return (
+        f"the transcript is too long for its recording, with {words} words in {seconds:.2f} s; "
+        "check that they belong together"
+    )

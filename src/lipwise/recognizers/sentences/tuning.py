@@ -1,12 +1,14 @@
 """Setting the decoder's balance, and what counts as a good fit, on held-out sentences."""
 
 import math
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from lipwise.kernels import beam
 from lipwise.kernels.trellis import viterbi
 from lipwise.language.text import fold, tokens
 from lipwise.metrics.edits import word_errors
@@ -25,6 +27,7 @@ class Trial(NamedTuple):
     errors: int
     words: int
     misfits: list[float]
+    seconds: float  # that it took
 
     @property
     def rate(self) -> float:
@@ -35,11 +38,12 @@ class Judge:
     """Holds one acoustic model's scores for the held-out sentences."""
 
     def __init__(self, system: System, held: Sequence[Example]) -> None:
+        beam.warm_up()
         self.system, self._said = system, [tokens(example.text) for example in held]
         self._scores = [system.acoustics(each.reel)(each.span).values for each in held]
 
     def trial(self, balance: Balance) -> Trial:
-        system, errors, misfits = self.system, 0, []
+        system, errors, misfits, start = self.system, 0, [], time.monotonic()
         for said, scores in zip(self._said, self._scores, strict=True):
             answer = []
             if readings := system.decoder.decode(scores, balance):
@@ -47,12 +51,11 @@ class Judge:
                 answer = [fold(system.automaton.words[word]) for word in best.said]
                 misfits.append(readings.misfit(best))
             errors += word_errors(list(map(system.pronouncer.key, said)), answer)
-        return Trial(errors, sum(map(len, self._said)), misfits)
+        return Trial(errors, sum(map(len, self._said)), misfits, time.monotonic() - start)
 
-    def balances(self) -> Iterator[tuple[Balance, Trial]]:
-        """The best so far, after each try. The usual one stands unless another is plainly better."""
+    def balances(self, least: Trial) -> Iterator[tuple[Balance, Trial]]:
+        """The best so far, after each try. The usual one, whose trial is `least`, wins near ties."""
         usual = best = self.system.balance
-        yield best, (least := self.trial(best))
         weights = [("weight", round(usual.weight * factor, 3)) for factor in _WEIGHTS]
         for name, value in (*weights, *(("penalty", usual.penalty + p) for p in _PENALTIES)):
             if least.errors > 1:
@@ -61,7 +64,7 @@ class Judge:
                     best, least = balance, trial
             yield best, least
 
-    def fit(self, trial: Trial) -> Fit:
+    def fit(self, trial: Trial, held_out: bool) -> Fit:
         """The wrong words for a recording are its own, each with its units backwards."""
         scribe, gaps = Scribe(self.system.topology), np.zeros((2, 2))
         for said, scores in zip(self._said, self._scores, strict=True):
@@ -73,6 +76,8 @@ class Judge:
                 short = scores[spoken].max(1) - scores[spoken, script.state[path[spoken]]]
                 gaps[row] += short.sum(), len(spoken)
         good, bad = (gaps[:, 0] / np.maximum(gaps[:, 1], 1)).tolist()
+        if not held_out:  # a model fits what it learnt from far better than anything new
+            return Fit(round(max(good, bad / 4), 4), round(bad + good + 0.1, 4))
         bad = max(bad, 2 * good + 0.1)
         usual = np.percentile(trial.misfits or [0], 95)
         return Fit(round(good, 4), round(bad, 4), round(max(_LENIENCY * float(usual), bad / 2), 4))

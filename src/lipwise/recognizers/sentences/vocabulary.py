@@ -96,5 +96,3 @@ def language_of(automaton: Automaton, vocabulary: Vocabulary, order: np.ndarray)
         automaton.final.copy(),
         int(automaton.start),
     )
-
-

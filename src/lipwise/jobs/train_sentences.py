@@ -1,0 +1,218 @@
+"""Training a sentence model. An HMM-GMM comes first, since its alignments teach the hybrid."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from lipwise import presets
+from lipwise.corpora import Record, records, require_transcripts, split_of
+from lipwise.errors import DataError, UsageError
+from lipwise.jobs.choices import Place, has_pytorch, require_pytorch
+from lipwise.jobs.model import Model
+from lipwise.jobs.prepare import SENTENCES
+from lipwise.jobs.request import Request
+from lipwise.jobs.syllabus import Syllabus
+from lipwise.jobs.wording import Wording, mention_unsayable
+from lipwise.modelfile import ModelFile
+from lipwise.presets.settings import named
+from lipwise.recognizers.sentences.acoustics import Gaussian, Neural
+from lipwise.recognizers.sentences.decoder import Balance
+from lipwise.recognizers.sentences.hmm import Density, Trainer
+from lipwise.recognizers.sentences.observations import OBSERVERS
+from lipwise.recognizers.sentences.topology import Topology
+from lipwise.recognizers.sentences.tuning import Judge, Trial
+from lipwise.results import OnProgress, Progress, notify
+from lipwise.streams.senses import USES, bundled_encoder
+
+if TYPE_CHECKING:
+    from lipwise.training.run import Run
+    from lipwise.training.sentences import Trained
+
+BALANCES = {"hmm": Balance(14.0), "hybrid": Balance(7.0), "ctc": Balance(1.0)}  # before tuning
+
+_COMPONENTS = {"hmm": 12, "hybrid": 4}  # of each state, at most, for the model that is wanted
+_HMM_SHARE = {"hmm": 0.75, "hybrid": 0.3}  # of the time that is left, at most
+_CLEAR = 0.1  # a word error rate under which the voice is taken to be the best guide
+_INT8_TOLERANCE = 0.002  # the word error rate that int8 may add on validation data
+_JUDGING = 12  # decodings of the validation data that follow a network's training
+
+
+class Learnt(NamedTuple):
+    acoustic: ModelFile
+    judge: Judge
+    trial: Trial  # with the judge's balance
+
+
+def train_sentences(
+    request: Request,
+    acoustic: str | None,
+    units: str | None,
+    lexicon: Place | None,
+    lm: Place | None,
+    grammar: Place | None,
+) -> Model:
+    kind = _kind(request, acoustic)
+    wording = Wording.read(units, lexicon, lm, grammar)
+    sides = _transcribed(request)
+    use = request.use(sides[0])
+    if kind != "hmm":
+        from lipwise.training import team as teams
+        from lipwise.training.stored import Stored
+
+        base = Stored.load(Path(request.init)) if request.init else None
+        design = request.design(presets.SENTENCES[use], base)
+        design = design if base else design.changed({"use": use})
+        use = design.architecture.use
+        if design.architecture.boundary:
+            raise UsageError("sentences have no word boundaries to give; set boundary=false")
+    request.check_targets(USES[use])
+    noises = request.noises()
+    with teams.joined() if kind != "hmm" else nullcontext() as team:
+        report = request.report(team)
+        prepared = request.prepared(sides, USES[use], SENTENCES, team)
+        # Every process of a team must reach the same states, so none stops for the time.
+        deadline = math.inf if team and team.size > 1 else request.deadline
+        syllabus = Syllabus(*prepared, bool(sides[1]), wording, request.seed, deadline, report)
+        run = team and request.run(design, (base, None), noises, team)
+        models = learn(syllabus, kind, use, run, deadline, report)
+        if acoustic or request.arch or request.init:
+            models = models[-1:]
+        chosen = min(reversed(models), key=lambda each: each.trial.errors)
+        if chosen is not models[-1]:
+            notify(report, "Kept the HMM-GMM, which read the held-out sentences better.")
+        return request.deliver(finished(chosen, syllabus, request.deadline, report), team)
+
+
+def learn(
+    syllabus: Syllabus, kind: str, use: str, run: "Run | None", deadline: float, report: OnProgress
+) -> list[Learnt]:
+    """The model of that kind, after any other that was made on the way."""
+    if kind == "ctc" and run:
+        from lipwise.training.sentences import train_ctc
+
+        topology = Topology.ctc(syllabus.topology.units)
+        sides = [(side, syllabus.sounds(side)) for side in (syllabus.train, syllabus.val)]
+        run = replace(run, deadline=run.deadline - 0.05 * _JUDGING * len(syllabus.val) / 10)
+        return [neural(train_ctc(sides, topology, run, report), kind, topology, syllabus)]
+    trainer, gaussian = hidden_markov(syllabus, kind, use, deadline, report)
+    if not run:
+        return [gaussian]
+    from lipwise.training.sentences import train_hybrid
+
+    run = replace(run, deadline=run.deadline - _JUDGING * gaussian.trial.seconds)
+    trained = train_hybrid(syllabus.aligned(trainer), trainer.topology, run, report)
+    return [gaussian, neural(trained, kind, trainer.topology, syllabus)]
+
+
+def hidden_markov(
+    syllabus: Syllabus, kind: str, use: str, deadline: float, report: OnProgress
+) -> tuple[Trainer, Learnt]:
+    """The stream that reads best guides the others: as a rule the voice, if there is one."""
+    now, guides, steps = time.monotonic(), dict[str, tuple[float, Trainer]](), 0
+    until = now + (deadline - now) * _HMM_SHARE[kind]
+
+    def follow(stages: Iterator[None], stop: Callable[[], bool]) -> None:
+        nonlocal steps
+        for _ in stages:
+            steps += 1
+            report(Progress("Aligning", min(steps / 18, 1)))
+            if stop():
+                break
+
+    for stream in sorted(syllabus.streams, reverse=True):
+        if not any(rate <= _CLEAR for rate, _ in guides.values()):
+            frames = syllabus.frames(stream)
+            projection = OBSERVERS[stream].first_projection(frames[0].shape[1])
+            trainer = Trainer(
+                syllabus.topology, syllabus.sounds(syllabus.train), frames, projection
+            )
+            follow(trainer.flat_start(syllabus.quiet(stream)), lambda: False)
+            contexts = syllabus.wording.pronouncer.units != "words"
+            follow(trainer.refine(contexts, _COMPONENTS[kind]), lambda: time.monotonic() > until)
+            learnt = _gaussian({stream: trainer.density}, trainer, syllabus)
+            guides[stream] = learnt.trial.rate, trainer
+    guide = min(guides, key=lambda stream: guides[stream][0])
+    trainer = guides[guide][1]
+    densities = {guide: trainer.density}
+    for stream in set(USES[use]) - {guide}:
+        frames = syllabus.frames(stream)
+        width = len(OBSERVERS[stream].first_projection(frames[0].shape[1]))
+        densities[stream] = trainer.another(frames, width, _COMPONENTS[kind])
+    syllabus.guide = guide
+    if list(guides) != [use]:
+        learnt = _gaussian({stream: densities[stream] for stream in USES[use]}, trainer, syllabus)
+    learnt.acoustic.description.update(stream=use, training={"steps": steps, "steps_planned": 0})
+    return trainer, learnt
+
+
+def _gaussian(densities: dict[str, Density], trainer: Trainer, syllabus: Syllabus) -> Learnt:
+    lips = bundled_encoder("lips", "text") if "lips" in densities else None
+    acoustics = Gaussian(densities, lips)
+    content = acoustics.content()
+    content.description.update(acoustic="hmm", precision="float32")
+    judge = syllabus.judge(acoustics, trainer.topology, BALANCES["hmm"])
+    return Learnt(content, judge, judge.trial(judge.system.balance))
+
+
+def neural(trained: "Trained", kind: str, topology: Topology, syllabus: Syllabus) -> Learnt:
+    """In int8, unless that reads worse."""
+    forms = {}
+    for precision, content in trained.forms().items():
+        content.description.update(acoustic=kind)
+        judge = syllabus.judge(Neural.of(content), topology, BALANCES[kind])
+        forms[precision] = Learnt(content, judge, judge.trial(judge.system.balance))
+    harmless = forms["int8"].trial.rate - forms["float32"].trial.rate <= _INT8_TOLERANCE
+    return forms["int8" if harmless else "float32"]
+
+
+def finished(learnt: Learnt, syllabus: Syllabus, deadline: float, report: OnProgress) -> ModelFile:
+    """Tuned, and with a language model that has seen the held-out text too."""
+    judge, trial = learnt.judge, learnt.trial
+    balance = judge.system.balance
+    for balance, trial in judge.balances(learnt.trial) if syllabus.held_out else ():  # noqa: B007
+        if time.monotonic() + 3 * trial.seconds > deadline:
+            break
+    system = replace(judge.system, balance=balance, fit=judge.fit(trial, syllabus.held_out))
+    system = system.speaking(syllabus.whole_language(), system.pronouncer)
+    if syllabus.wording.language:
+        mention_unsayable(system, report)
+    content = system.content(learnt.acoustic)
+    about = content.description
+    about["labels"] = list(syllabus.spellings.values())
+    about["training"] |= {"examples": len(syllabus.train), "aligned_by": syllabus.guide}
+    if syllabus.held_out:
+        about["validation"] = {"examples": len(syllabus.val), "words": trial.words}
+        about["validation"] |= {"wer": trial.rate, "accuracy": {about["precision"]: 1 - trial.rate}}
+    return content
+
+
+def _kind(request: Request, acoustic: str | None) -> str:
+    """The hybrid reads best, where there is PyTorch to train it."""
+    if request.teacher:
+        raise UsageError("--teacher is for words; leave it out")
+    options = ("arch", "init", "noise", "epochs", "curves", "workers")
+    for_networks = [name for name in options if getattr(request, name)]
+    for_networks += ["set"] * bool(request.settings.keys() - {"use"})
+    if not (acoustic or for_networks or has_pytorch()):
+        notify(request.progress, "Training an HMM-GMM. With PyTorch, a hybrid would read better.")
+        return "hmm"
+    kind = named("acoustic model", acoustic or "hybrid", {name: name for name in BALANCES})
+    if kind == "hmm" and for_networks:
+        raise UsageError(f"--{for_networks[0]} is for networks; leave out it or --acoustic hmm")
+    if kind != "hmm":
+        require_pytorch()
+    return kind
+
+
+def _transcribed(request: Request) -> tuple[list[Record], list[Record]]:
+    found = records(request.data, sentences=True)
+    held: Sequence[Record] = [record for record in found if record.split == "val"]
+    if request.val:
+        held = require_transcripts(split_of(records(request.val, sentences=True), "val"))
+    if not (wanted := split_of(found, "train")):
+        raise DataError(f"{request.data}: has no train split; list its sentences in a manifest")
+    return require_transcripts(wanted), list(held)
