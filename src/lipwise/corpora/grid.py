@@ -17,8 +17,8 @@ _DEPTH = 4  # folders, in which the archives unpack
 _MOST_TEXT = 1 << 20  # characters
 
 
-def read_grid(root: Path) -> list[Record]:
-    """A record for each word; nothing, unless `root` holds recordings with `.align` files."""
+def read_grid(root: Path, sentences: bool) -> list[Record]:
+    """A record for each word, or for each whole clip; nothing, unless there are `.align` files."""
     files = list(_files(root, _DEPTH))
     aligns: dict[str, list[Path]] = defaultdict(list)
     for file in files:
@@ -40,7 +40,12 @@ def read_grid(root: Path) -> list[Record]:
         own = own or [each for each in aligns[stem] if not _speaker(each, root)]
         own.sort(key=lambda each: -len(os.path.commonpath([each, clip])))
         fault = f"{clip}: has no .align file; add it beside the others"
-        found += _words(clip, own[0], speaker) if own else [Record(clip, fault=fault)]
+        words = _words(clip, own[0], speaker) if own else [Record(clip, fault=fault)]
+        if sentences:
+            text = " ".join(word.text or "" for word in words)
+            faulty = next((word for word in words if word.fault), None)
+            words = [faulty or Record(clip, text, speaker=speaker, row=str(own[0]))]
+        found += words
     return found
 
 

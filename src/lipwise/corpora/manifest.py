@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+from lipwise.annotations.table import unguarded
 from lipwise.corpora.record import Record
 from lipwise.errors import DataError
 
@@ -21,6 +22,7 @@ _SECONDS = re.compile(r"\+?(?:(?:(\d+):)?(\d+):)?((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d
 
 def read_manifest(path: Path) -> list[Record]:
     """One record for each row. A row that makes no sense is kept, with its `fault`."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))  # a cell may hold hours of speech
     lines = io.StringIO(_text(path), newline="").readlines()
     above, separator, header = _find_header(path, lines)
     for name in _COLUMNS:
@@ -79,8 +81,9 @@ def _rows(
 
 def _record(manifest: Path, row: str, header: list[str], cells: list[str]) -> Record:
     values = dict(zip(header, cells, strict=False))
+    text, speaker = (unguarded(values.get(column, "")) for column in ("text", "speaker"))
     name = values.get("path", "")
-    path = _locate(manifest.parent, name) if name and "\0" not in name else manifest
+    path = locate(manifest.parent, name) if name and "\0" not in name else manifest
     try:
         if any(cells[len(header) :]):
             raise ValueError("has more cells than the header; quote any that holds the separator")
@@ -88,11 +91,11 @@ def _record(manifest: Path, row: str, header: list[str], cells: list[str]) -> Re
             raise ValueError("names no recording; fill in its path or remove the row")
         start, end = (_seconds(column, values.get(column)) for column in ("start", "end"))
     except ValueError as fault:
-        return Record(path, values.get("text"), row=row, fault=str(fault))
-    return Record(path, values.get("text"), start, end, values.get("speaker"), row)
+        return Record(path, text, row=row, fault=str(fault), source=manifest)
+    return Record(path, text, start, end, speaker, row, source=manifest)
 
 
-def _locate(folder: Path, name: str) -> Path:
+def locate(folder: Path, name: str) -> Path:
     """A manifest written on Windows separates folders with backslashes."""
     path = folder / name
     return folder / name.replace("\\", "/") if "\\" in name and not os.path.exists(path) else path

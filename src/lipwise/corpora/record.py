@@ -25,9 +25,10 @@ class Record:
     start: float | None = None  # seconds; None for the start of the recording
     end: float | None = None  # seconds; None for its end
     speaker: str | None = None
-    row: str | None = None  # "manifest, line N", if it came from one
+    row: str | None = None  # such as "manifest, line N", if it came from a file of text
     fault: str | None = None  # why the row cannot be used, with the way out
     split: str | None = None  # "train", "val" or "test", in a corpus that has its own
+    source: Path | None = None  # the manifest, annotation or transcript that it came from
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "path", Path(os.path.abspath(self.path)))

@@ -1,7 +1,9 @@
 """Opening a media file, decoding one of its streams, and the clock that its streams share."""
 
 import math
+import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,9 @@ from av.container import InputContainer
 from av.format import Flags
 
 from lipwise.errors import MediaError
+from lipwise.frames import VIDEO_RATE
 from lipwise.media.arrays import holds_crops, is_array
+from lipwise.media.names import numbered_pictures
 
 MAX_PIXELS = 8192 * 8192
 MAX_SECONDS = 6 * 3600
@@ -64,6 +68,7 @@ class Clock:
 
 def open_media(path: Path) -> InputContainer:
     try:
+        _refuse_big_endian(path)
         return av.open(f"file:{path}", options=_OPTIONS, metadata_errors="replace")
     except OSError as error:
         raise unreadable(path, error) from error
@@ -71,6 +76,29 @@ def open_media(path: Path) -> InputContainer:
         raise MediaError(
             f"{path}: is cut off, damaged or not a recording; save or copy it again"
         ) from error
+
+
+def _refuse_big_endian(path: Path) -> None:
+    """FFmpeg fails on some such files, and reads others with their bytes the wrong way round."""
+    if os.path.isfile(path):
+        with path.open("rb") as file:
+            if file.read(4) == b"RIFX":
+                raise MediaError(
+                    f"{path}: is a big-endian WAV (RIFX), which FFmpeg misreads; "
+                    "save it as an ordinary WAV, with SoX or Audacity"
+                )
+
+
+def duration(path: Path) -> float:
+    """In seconds, as the file's header or the number of pictures says; 0 if nothing says."""
+    with suppress(MediaError):
+        if os.path.isdir(path):
+            return len(numbered_pictures(path)) / VIDEO_RATE
+        if os.path.isfile(path):
+            with open_media(path) as container:
+                seconds = (container.duration or 0) / 1e6
+            return seconds if 0 < seconds <= MAX_SECONDS else 0
+    return 0
 
 
 def unreadable(path: Path, error: OSError) -> MediaError:

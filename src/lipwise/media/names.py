@@ -13,6 +13,21 @@ _NOT_MEDIA_SUFFIXES = {
     *(".lrv", ".md", ".npy", ".npz", ".ods", ".odt", ".pdf", ".pkl", ".py", ".rtf", ".sh"),
     *(".srt", ".tar", ".textgrid", ".thm", ".toml", ".tsv", ".txt", ".vtt", ".xls", ".xlsx"),
     *(".xml", ".xmp", ".yaml", ".yml", ".zip", ""),
+    # What speech tools leave beside recordings.
+    *(".ark", ".arpa", ".aup", ".aup3", ".dic", ".dict", ".gram", ".jsgf", ".lm"),
+    *(".pfsx", ".phn", ".rttm", ".scp", ".stm", ".trs", ".wrd"),
+}
+_SOUND_SUFFIXES = {
+    ".aac",
+    ".aif",
+    ".aiff",
+    ".flac",
+    ".m4a",
+    ".mp3",
+    ".ogg",
+    ".opus",
+    ".sph",
+    ".wav",
 }
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
 
@@ -31,6 +46,10 @@ def entries(folder: Path) -> list[Path]:
 
 def is_picture(path: Path) -> bool:
     return path.suffix.lower() in PICTURE_SUFFIXES
+
+
+def is_sound(path: Path) -> bool:
+    return path.suffix.lower() in _SOUND_SUFFIXES
 
 
 def may_be_recording(path: Path) -> bool:

@@ -1,0 +1,35 @@
+"""Audacity's label track: a start, an end and a label on each line, with tabs between."""
+
+import os
+import re
+from pathlib import Path
+
+from lipwise.annotations.files import SECONDS, lines_of, seconds
+from lipwise.annotations.tiers import Document, Interval, Tier
+from lipwise.errors import DataError
+
+_LINE = re.compile(rf"({SECONDS})\s+({SECONDS})(?:\s+(.*))?")
+# Editors turn tabs into spaces. Then only decimals tell times from a transcript such as "1 2 3".
+_OPENING = re.compile(rf"\s*(?:{SECONDS} *\t *{SECONDS}|\d+[.,]\d\d+ +\d+[.,]\d\d+)(?!\S)")
+
+
+def is_labels(path: Path) -> bool:
+    """Whether a text file starts as a label track does. Its suffix does not say."""
+    if not os.path.isfile(path):
+        return False
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return bool(_OPENING.match(file.read(1000)))
+    except OSError:
+        return False
+
+
+def read(path: Path) -> Document:
+    intervals = []
+    for number, line in lines_of(path):
+        if match := _LINE.fullmatch(line):
+            start, end, text = match.groups("")
+            intervals.append(Interval(seconds(start), seconds(end), text, f"line {number}"))
+        elif not line.startswith("\\"):  # the frequencies of the label above
+            raise DataError(f"{path}, line {number}: is not a start, an end and a label; mend it")
+    return Document((Tier("", tuple(intervals)),))

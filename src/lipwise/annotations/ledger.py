@@ -1,0 +1,39 @@
+"""Which files in a folder are still just as lipwise wrote them.
+
+A mark inside a file could not tell: SubRip and CSV have no place for one, and it would outlive a
+user's corrections. So a hidden file beside them lists the hash of everything written there.
+"""
+
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from lipwise.annotations.files import contents, text_of
+from lipwise.errors import DataError
+from lipwise.storage import replacing
+
+NAME = ".lipwise-written"
+
+
+class Ledger:
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / NAME
+        try:
+            self._hashes = set(text_of(self._path).split())
+        except DataError:
+            self._hashes = set()
+
+    def __contains__(self, file: Path) -> bool:
+        try:
+            return bool(self._hashes) and _hash(contents(file)) in self._hashes
+        except DataError:
+            return False
+
+    def add(self, written: Iterable[bytes]) -> None:
+        self._hashes.update(map(_hash, written))
+        with replacing(self._path, durable=False) as file:
+            file.write("\n".join(sorted(self._hashes)).encode())
+
+
+def _hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

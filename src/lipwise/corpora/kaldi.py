@@ -1,0 +1,82 @@
+"""Kaldi's data folder: `wav.scp`, and perhaps `text`, `segments` and `utt2spk`."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from lipwise.annotations.files import SECONDS, lines_of, seconds
+from lipwise.corpora.manifest import MAX_BYTES, locate
+from lipwise.corpora.record import Record
+from lipwise.errors import DataError
+
+INDEX = "wav.scp"
+
+_SEGMENT = re.compile(rf"(\S+)\s+({SECONDS})\s+({SECONDS})(?:\s+\S+)?")  # the last is a channel
+_NOT_FILES = {
+    r"\|.*|.*\|": "is a command, and lipwise never runs one",
+    r".*:\d+(?:\[.*])?|(?:ark|scp)[,:].*": "points into a Kaldi archive, which lipwise never opens",
+    r"-": "is standard input, which lipwise never reads",
+    r"": "names no recording",
+}
+_ABOVE = 3  # folders up to the recipe, from data/train or data/local/train
+
+
+class Entry(NamedTuple):
+    value: str
+    row: str
+
+
+def read_kaldi(folder: Path) -> list[Record]:
+    """A record for each segment, or else for each recording. Nothing is ever run."""
+    listed = read_table(folder / INDEX)
+    if not listed:
+        raise DataError(f"{folder / INDEX}: is empty; add a line with a name and a path")
+    texts, segments, speakers = (
+        read_table(folder / name) if os.path.lexists(folder / name) else {}
+        for name in ("text", "segments", "utt2spk")
+    )
+    found = {name: _recording(folder, entry) for name, entry in listed.items()}
+    if segments:
+        found = {name: _segment(folder, entry, found) for name, entry in segments.items()}
+    for name, entry in texts.items():
+        fault = f"{name} is not in {'segments' if segments else INDEX}; add it, or remove this line"
+        record = found.get(name) or Record(folder / INDEX, row=entry.row, fault=fault)
+        found[name] = replace(record, text=entry.value)
+    for name in speakers.keys() & found.keys():
+        found[name] = replace(found[name], speaker=speakers[name].value)
+    return list(found.values())
+
+
+def read_table(path: Path) -> dict[str, Entry]:
+    """Lines of a name and the rest."""
+    table: dict[str, Entry] = {}
+    for number, line in lines_of(path, MAX_BYTES):
+        name, value = [*line.split(maxsplit=1), ""][:2]
+        entry = Entry(value, f"{path}, line {number}")
+        if table.setdefault(name, entry).value != value:
+            raise DataError(f"{entry.row}: {name} is listed twice; rename or remove one")
+    return table
+
+
+def _recording(folder: Path, entry: Entry) -> Record:
+    for pattern, cause in _NOT_FILES.items():
+        if re.fullmatch(pattern, entry.value):
+            fault = f"{cause}; save the sound as a file, and put its path here"
+            return Record(folder / INDEX, row=entry.row, fault=fault)
+    places = [folder, *folder.parents[:_ABOVE], Path.cwd()]
+    paths = (locate(place, entry.value) for place in places)
+    return Record(next(filter(os.path.exists, paths), folder / entry.value), row=entry.row)
+
+
+def _segment(folder: Path, entry: Entry, recordings: dict[str, Record]) -> Record:
+    if not (match := _SEGMENT.fullmatch(entry.value)):
+        fault = "is not a name, a recording, a start and an end; mend it"
+    elif not (record := recordings.get(match[1])):
+        fault = f"{match[1]} is not in {INDEX}; add it, or remove this line"
+    else:
+        start, end = seconds(match[2]), seconds(match[3])
+        row = record.row if record.fault else entry.row
+        return replace(record, start=start, end=None if end == -1 else end, row=row)
+    return Record(folder / INDEX, row=entry.row, fault=fault)
