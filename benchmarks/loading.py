@@ -15,7 +15,7 @@ import psutil
 from harness import Row
 
 from lipwise.corpora import records
-from lipwise.jobs.prepare import prepare
+from lipwise.jobs import prepare
 from lipwise.presets import design
 from lipwise.recognizers.examples import manner_of
 from lipwise.results import ignore
@@ -45,8 +45,8 @@ def measure(bench):
     for each in (100, 1000):
         root, before = corpus(bench.work / "lrw", each), psutil.Process().memory_info().rss
         start = time.perf_counter()
-        examples, _ = prepare(
-            records(root, words=True), [], ("lips",), LipOptions(), math.inf, ignore
+        examples, _ = prepare.prepare(
+            records(root, words=True), [], ("lips",), prepare.WORDS, LipOptions(), math.inf, ignore
         )
         for index, example in enumerate(examples):
             example.reel.key += str(index)

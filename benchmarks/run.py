@@ -16,7 +16,7 @@ NAMES = (
     "taught_lips",
     "taught_voice",
     "taught_speed",
-    "kernels",
+    "warping",
     "live",
     "idle",
     "sweep",
@@ -25,6 +25,7 @@ NAMES = (
     "attention",
     "waveform",
     "loading",
+    "language",
 )
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.append(str(ROOT / "tests"))  # for the server that the tests start

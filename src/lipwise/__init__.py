@@ -17,6 +17,7 @@ __all__ = [
     "Word",
     "compare",
     "crop",
+    "export",
     "features",
     "forget",
     "import_checkpoint",
@@ -24,6 +25,7 @@ __all__ = [
     "load",
     "models",
     "pronounce",
+    "render",
     "serve",
     "teach",
     "train",
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
     from lipwise.jobs.adopt import import_checkpoint
     from lipwise.jobs.compare import compare
     from lipwise.jobs.crop import crop
+    from lipwise.jobs.export import export, render
     from lipwise.jobs.features import features
     from lipwise.jobs.language import language_model, pronounce
     from lipwise.jobs.model import Model, load
@@ -49,6 +52,8 @@ else:
         "compare": "jobs.compare",
         "import_checkpoint": "jobs.adopt",
         "crop": "jobs.crop",
+        "export": "jobs.export",
+        "render": "jobs.export",
         "features": "jobs.features",
         "forget": "jobs.teach",
         "teach": "jobs.teach",

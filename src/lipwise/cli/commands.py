@@ -9,10 +9,9 @@ import typer
 from typer import Argument, Option
 
 import lipwise
-from lipwise.cli import language, output, research, teaching
+from lipwise.cli import language, output, reading, research, teaching
 from lipwise.cli.options import (
     Clips,
-    Closed,
     Cluster,
     Cropped,
     Face,
@@ -20,12 +19,10 @@ from lipwise.cli.options import (
     Labelled,
     LipsOnly,
     ModelArgument,
-    ModelPath,
     OutFolder,
     OutModel,
     Use,
     UseLips,
-    UseOfModel,
 )
 from lipwise.cli.progress import Display
 
@@ -147,53 +144,9 @@ def show(model: ModelArgument, json: Json = False) -> None:
 app.command()(research.train)
 
 
-@app.command()
-def read(
-    data: Clips,
-    model: ModelPath,
-    closed: Closed = False,
-    use: UseOfModel = None,
-    face: Face = 1,
-    cropped: Cropped = False,
-    json: Json = False,
-) -> None:
-    """Read the words in recordings."""
-    failed = False
-    for reading in lipwise.load(model).read_all(
-        data, closed=closed, use=use, face=face, cropped=cropped
-    ):
-        output.reading(reading, as_json=json)
-        failed |= reading.error is not None
-    raise typer.Exit(int(failed))
-
-
-@app.command("eval")
-def evaluate(
-    data: Labelled,
-    model: ModelPath,
-    closed: Closed = False,
-    picture: Annotated[
-        Path | None,
-        Option(metavar="PNG", help="Draw which words were taken for which, in this file."),
-    ] = None,
-    use: UseOfModel = None,
-    face: Face = 1,
-    cropped: Cropped = False,
-    json: Json = False,
-) -> None:
-    """Measure a model's accuracy on labelled clips."""
-    with Display() as progress:
-        evaluation = lipwise.load(model).evaluate(
-            data,
-            closed=closed,
-            use=use,
-            face=face,
-            cropped=cropped,
-            picture=picture,
-            progress=progress,
-        )
-    output.evaluation(evaluation, picture, as_json=json)
-    raise typer.Exit(int(bool(evaluation.errors)))
+app.command()(reading.read)
+app.command()(reading.align)
+app.command("eval")(reading.evaluate)
 
 
 @app.command()

@@ -1,15 +1,30 @@
 """Error rates, and the errors behind them, as lines of text or as JSON."""
 
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
-from lipwise.cli.output import say, table
-from lipwise.results import Edits, ErrorRate
+from lipwise.cli.output import complain, say, say_json, table
+from lipwise.results import Edits, ErrorRate, Evaluation
 
 _KINDS = ("substitutions", "deletions", "insertions")
 _SHOWN = 10  # of each kind
 
 
-def edits_json(edits: Edits) -> dict[str, Any]:
+def evaluation(result: Evaluation, picture: Path | None, *, as_json: bool) -> None:
+    for error in result.errors:
+        complain(error)
+    right, edits = result.accuracy, cast(Edits, result.edits)
+    if as_json:
+        whole = {"accuracy": right.share, "right": right.right, "total": right.total}
+        say_json({**_edits_json(edits), **whole, "errors": result.errors})
+        return
+    _say_edits(edits)
+    say(f"{right.right} of {right.total} sentences wholly right, {len(result.errors)} not read.")
+    if picture and result.confusions:
+        say(f"Confusions: {picture}")
+
+
+def _edits_json(edits: Edits) -> dict[str, Any]:
     return {
         **_rate_json("wer", edits.wer),
         **_rate_json("cer", edits.cer),
@@ -18,7 +33,7 @@ def edits_json(edits: Edits) -> dict[str, Any]:
     }
 
 
-def say_edits(edits: Edits) -> None:
+def _say_edits(edits: Edits) -> None:
     if edits.speakers:
         rows = [
             [name, f"{rate.rate:.1%}", str(rate.total), _interval(rate)]

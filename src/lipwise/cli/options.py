@@ -22,7 +22,7 @@ _LABELLED_HELP = "A folder with a subfolder for each word, or a CSV manifest wit
 # Unreadable paths are left to the library, so that one does not stop a batch.
 Clips = Annotated[list[Path], Argument(metavar="DATA...", help=_DATA_HELP, readable=False)]
 Labelled = Annotated[Path, Argument(metavar="DATA", help=_LABELLED_HELP, readable=False)]
-ModelPath = Annotated[Path, Option("--model", metavar="MODEL", help="A .lipwise file.")]
+ModelPath = Annotated[Path, Option("--model", metavar="MODEL", help="A .lipwise file, or grid.")]
 ModelArgument = Annotated[Path, Argument(metavar="MODEL", help="A .lipwise file.")]
 OutModel = Annotated[Path, Option(metavar="MODEL", help="The .lipwise file to write.")]
 OutFolder = Annotated[Path, Option(metavar="DIR", help="The folder to write to.")]
@@ -35,4 +35,9 @@ Cluster = Annotated[
     str | None, Option(metavar="ADDRESS", help="A Dask scheduler whose workers find the mouths.")
 ]
 Closed = Annotated[bool, Option("--closed", help='Always pick a known word, never "unknown".')]
+Lexicon = Annotated[Path | None, Option(metavar="FILE", help="Pronunciations, for sentences.")]
+Lm = Annotated[
+    Path | None, Option(metavar="FILE", help="An ARPA n-gram, or text from which to make one.")
+]
+Grammar = Annotated[Path | None, Option(metavar="FILE", help="What may be said, in JSGF.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]

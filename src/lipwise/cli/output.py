@@ -11,9 +11,19 @@ from pathlib import Path
 from typing import Any
 
 from lipwise.presets import Listed
-from lipwise.results import Accuracy, Cropping, Evaluation, Extraction, Reading, Serving, Word
+from lipwise.results import (
+    Accuracy,
+    Cropping,
+    Evaluation,
+    Extraction,
+    Progress,
+    Reading,
+    Serving,
+    Word,
+)
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_OPTIONAL = ("error", "alternatives", "doubtful", "phones")  # keys of JSON
 _WORTH_SHOWING = 0.02  # the least probability of a runner-up
 
 
@@ -26,6 +36,12 @@ def complain(message: str) -> None:
     print(f"lipwise: {plain(message)}", file=sys.stderr, flush=True)
 
 
+def notice(update: Progress) -> None:
+    """A listener that shows notices alone, since a bar would tangle with the results."""
+    if update.notice:
+        print(plain(update.note), file=sys.stderr, flush=True)
+
+
 def say(line: str = "") -> None:
     print(plain(line).rstrip(), flush=True)
 
@@ -34,12 +50,16 @@ def say_json(content: dict[str, Any]) -> None:
     print(json.dumps(content, default=str), flush=True)
 
 
+def _without_blanks(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {name: value for name, value in fields if value or name not in _OPTIONAL}
+
+
 def _say_outcome(outcome: Reading | Cropping | Extraction, as_json: bool) -> bool:
     """Print its error and its JSON; return whether its text is still to be printed."""
     if outcome.error:
         complain(outcome.error)
     if as_json:
-        say_json({k: v for k, v in asdict(outcome).items() if k != "error" or v})
+        say_json(asdict(outcome, dict_factory=_without_blanks))
     return not (as_json or outcome.error)
 
 
@@ -51,16 +71,29 @@ def reading(result: Reading, *, as_json: bool) -> None:
     if not _say_outcome(result, as_json):
         return
     words = sorted((*result.words, *result.unknown), key=lambda word: word.start)
-    if len(words) == 1:
+    if len(words) == 1 and not result.alternatives:
         say(f"{short(result.path)}  {_timed(words[0])}")
         return
     say(f"{short(result.path)}  {result.text or 'unknown'}")
     for word in words:
         say(f"  {_timed(word)}")
+    for rank, sentence in enumerate(result.alternatives, 1):
+        say(f"  {rank}. {sentence.text} {sentence.score:.0%}")
+
+
+def alignment(result: Reading, *, as_json: bool) -> None:
+    if not _say_outcome(result, as_json):
+        return
+    say(f"{short(result.path)}  {len(result.words)} words, {len(result.doubtful)} doubtful")
+    unwritten = (each for each in result.doubtful if not each.text)
+    for word in sorted((*result.words, *unwritten), key=lambda word: (word.start, word.end)):
+        phones = " ".join(phone.text for phone in word.phones)
+        parts = (word.text, phones and f"[{phones}]", word.reason and f"({word.reason})")
+        say(f"  {word.start:.2f}-{word.end:.2f} s  {'  '.join(filter(None, parts))}")
 
 
 def _timed(word: Word) -> str:
-    others = word.candidates[1:3] if word.text else word.candidates[:2]
+    others = [each for each in word.candidates if each.text != word.text][:2]
     shown = ", ".join(f"{c.text} {c.score:.0%}" for c in others if c.score >= _WORTH_SHOWING)
     if word.text:
         answer = f"{word.text} {word.score:.0%}" + (f"  (or {shown})" if shown else "")
@@ -88,6 +121,9 @@ def trained(path: Path, description: dict[str, Any], *, as_json: bool) -> None:
     if as_json:
         say_json({"path": path, **description})
         return
+    if description["kind"] == "sentences":
+        _trained_sentences(path, description)
+        return
     precision = description["precision"]
     say(
         f"Wrote {short(path)}: {len(description['labels'])} words, {description['arch']}, "
@@ -98,6 +134,16 @@ def trained(path: Path, description: dict[str, Any], *, as_json: bool) -> None:
         learnt = training and f"{training['epochs']:g} epochs of {training['examples']} examples; "
         right = validation["accuracy"][precision]
         say(f"{learnt or ''}{right:.1%} right on {validation['examples']} held out.")
+
+
+def _trained_sentences(path: Path, about: dict[str, Any]) -> None:
+    say(
+        f"Wrote {short(path)}: {about['vocabulary']} words, {about['acoustic']} over "
+        f"{about['units']}, {about['states']} states, {path.stat().st_size / 1e6:.1f} MB."
+    )
+    held = about.get("validation")
+    wer = f"WER {held['wer']:.1%} on {held['examples']} held out" if held else "too few to hold out"
+    say(f"Learnt from {about['training']['examples']} sentences; {wer}.")
 
 
 def evaluation(result: Evaluation, picture: Path | None, *, as_json: bool) -> None:

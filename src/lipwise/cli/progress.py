@@ -5,7 +5,7 @@ import time
 from contextlib import ExitStack
 from typing import Self
 
-from lipwise.cli.output import plain
+from lipwise.cli.output import notice
 from lipwise.results import Progress
 
 _LOG_EVERY = 15.0  # seconds
@@ -33,7 +33,7 @@ class Display(ExitStack):
 
     def __call__(self, update: Progress) -> None:
         if update.notice:
-            print(plain(update.note), file=sys.stderr, flush=True)
+            notice(update)
             return
         now, fresh = time.monotonic(), update.stage != self._stage
         if fresh:

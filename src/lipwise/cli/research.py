@@ -11,13 +11,37 @@ from typer import Argument, Option
 
 import lipwise
 from lipwise.cli import output
-from lipwise.cli.options import Cluster, Cropped, Face, Json, Labelled, OutModel, Use
+from lipwise.cli.options import (
+    Cluster,
+    Cropped,
+    Face,
+    Grammar,
+    Json,
+    Labelled,
+    Lexicon,
+    Lm,
+    OutModel,
+    Use,
+)
 from lipwise.cli.progress import Display
 from lipwise.presets.settings import pairs
 from lipwise.results import Comparison
 
 
 class Task(StrEnum):
+    WORDS = "words"
+    SENTENCES = "sentences"
+
+
+class Acoustic(StrEnum):
+    HMM = "hmm"
+    HYBRID = "hybrid"
+    CTC = "ctc"
+
+
+class Units(StrEnum):
+    PHONES = "phones"
+    LETTERS = "letters"
     WORDS = "words"
 
 
@@ -54,6 +78,15 @@ def train(
     data: Labelled,
     out: OutModel,
     task: Annotated[Task, Option(help="What to learn.")] = Task.WORDS,
+    lexicon: Lexicon = None,
+    lm: Lm = None,
+    grammar: Grammar = None,
+    acoustic: Annotated[
+        Acoustic | None, Option(help="For sentences; by default, the better of the first two.")
+    ] = None,
+    units: Annotated[
+        Units | None, Option(help="By default, phones if there is a lexicon, else letters.")
+    ] = None,
     arch: Annotated[
         str | None,
         Option(metavar="NAME", help="One of `lipwise models`, or a TOML file; by default, lean."),
@@ -91,11 +124,17 @@ def train(
     cropped: Cropped = False,
     json: Json = False,
 ) -> None:
-    """Train a network on labelled clips. Run it again to resume."""
+    """Train on labelled words or transcribed sentences. Run it again to resume."""
     with _resumable(), Display() as progress:
         model = lipwise.train(
             data,
             out,
+            task=task,
+            acoustic=acoustic,
+            units=units,
+            lexicon=lexicon,
+            lm=lm,
+            grammar=grammar,
             val=val,
             arch=arch,
             settings=_settings(settings, recipe=recipe),

@@ -45,6 +45,7 @@ class Request:
     options: LipOptions
     arch: Place | Design | None
     settings: Mapping[str, object]
+    progress: OnProgress
     init: Place | None
     teacher: Place | None
     noise: Data | None
@@ -56,7 +57,6 @@ class Request:
     curves: Place | None
     cluster: str | None
     workers: int | None
-    progress: OnProgress
 
     def __post_init__(self) -> None:
         check_budget(self.minutes, self.epochs, self.seed, self.workers)

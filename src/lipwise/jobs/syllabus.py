@@ -89,7 +89,7 @@ class Syllabus:
         return [(own <= np.percentile(own, _QUIET)).repeat(STEPS) for own in levels]
 
     def sounds(self, examples: Iterable[Example]) -> list[list[Sounds]]:
-        pronouncer, keys = self.wording.pronouncer, self.wording.keys
+        pronouncer, keys = self.wording.pronouncer, self.wording.pronouncer.keys
         return [
             [sounds_of(key, pronouncer, self.topology) for key in keys(e.text)] for e in examples
         ]
@@ -137,7 +137,10 @@ class Syllabus:
         return [example for example, cause in zip(examples, causes, strict=True) if not cause]
 
     def _unpronounced(self, example: Example) -> str | None:
-        keys, pronounce = self.wording.keys(example.text), self.wording.pronouncer.pronounce
+        keys, pronounce = (
+            self.wording.pronouncer.keys(example.text),
+            self.wording.pronouncer.pronounce,
+        )
         for key in keys:
             if not any(len(each) <= MAX_UNITS for each in pronounce(key)):
                 return (
@@ -148,7 +151,7 @@ class Syllabus:
 
     def _unfit(self, example: Example) -> str | None:
         (words,) = self.sounds([example])
-        for key, sounds in zip(self.wording.keys(example.text), words, strict=True):
+        for key, sounds in zip(self.wording.pronouncer.keys(example.text), words, strict=True):
             if not sounds:
                 return f"{lack_in(key, self.wording.pronouncer, self.topology)}; train on it too"
         sizes = np.maximum(self.topology.sizes, 2)  # as a CTC unit takes
@@ -158,7 +161,7 @@ class Syllabus:
         return too_long(len(words), example.span.length / VIDEO_RATE)
 
     def _units(self, examples: Iterable[Example]) -> Counter[str]:
-        keys = Counter(key for each in examples for key in self.wording.keys(each.text))
+        keys = Counter(key for each in examples for key in self.wording.pronouncer.keys(each.text))
         ways = (
             (way, n) for key, n in keys.items() for way in self.wording.pronouncer.pronounce(key)
         )

@@ -60,11 +60,16 @@ def train(
     "words". `lexicon` gives pronunciations, and `lm` or `grammar` says what may be said.
     """
     request = Request(
-        *(time.monotonic(), data, val, Path(out).absolute(), LipOptions(face, cropped), arch),
+        time.monotonic(),
+        data,
+        val,
+        Path(out).absolute(),
+        LipOptions(face, cropped),
+        arch,
         {**(settings or {}), **({"use": use} if use else {})},
-        *(init, teacher, noise, minutes, epochs, seed, strip, licence, curves, cluster, workers),
         progress,
-    )  # type: ignore[arg-type]
+        *(init, teacher, noise, minutes, epochs, seed, strip, licence, curves, cluster, workers),
+    )
     own = {"acoustic": acoustic, "units": units, "lexicon": lexicon, "lm": lm, "grammar": grammar}
     if named("task", task, {"words": False, "sentences": True}):
         from lipwise.jobs.train_sentences import train_sentences

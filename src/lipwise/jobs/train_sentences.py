@@ -77,7 +77,7 @@ def train_sentences(
         # Every process of a team must reach the same states, so none stops for the time.
         deadline = math.inf if team and team.size > 1 else request.deadline
         syllabus = Syllabus(*prepared, bool(sides[1]), wording, request.seed, deadline, report)
-        run = team and request.run(design, (base, None), noises, team)
+        run = request.run(design, (base, None), noises, team) if team else None
         models = learn(syllabus, kind, use, run, deadline, report)
         if acoustic or request.arch or request.init:
             models = models[-1:]

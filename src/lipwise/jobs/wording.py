@@ -10,12 +10,15 @@ from lipwise.jobs.choices import Place
 from lipwise.language import read_language
 from lipwise.language.automaton import Automaton
 from lipwise.language.jsgf import read_grammar
-from lipwise.language.lexicon import read_lexicon
+from lipwise.language.lexicon import Lexicon, read_lexicon
 from lipwise.language.ngram import train_ngram
 from lipwise.language.pronouncer import Pronouncer
 from lipwise.language.text import bare, fold, tokens
+from lipwise.recognizers.sentences.reader import SentenceReader
+from lipwise.recognizers.sentences.strings import strings
 from lipwise.recognizers.sentences.system import System, lack_in, unsayable
-from lipwise.results import OnProgress, notify
+from lipwise.recognizers.taught import TaughtReader
+from lipwise.results import OnProgress, ignore, notify
 
 _NOVELTY = 0.02  # the share of words that were said once only, from which more are to be expected
 _SMALL_LEXICON = 2  # times the words of the transcripts
@@ -43,11 +46,8 @@ class Wording:
             Pronouncer(units or ("phones" if lexicon else "letters"), entries or None), language
         )
 
-    def keys(self, text: str) -> list[str]:
-        return [self.pronouncer.key(token) for token in tokens(text)]
-
     def spellings(self, texts: Iterable[str]) -> dict[str, str]:
-        """Each word's commonest. A capital that may only mark a sentence's start counts for less."""
+        """Each word's commonest. A capital at the start of a sentence counts for little."""
         seen: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
         for text in texts:
             for place, token in enumerate(tokens(text)):
@@ -60,7 +60,10 @@ class Wording:
         """The user's or else a trigram of the texts, over their words and perhaps the lexicon's."""
         if self.language:
             return respelt(self.language, spellings.values())
-        sentences, listed = list(map(self.keys, texts)), self.pronouncer.lexicon.spellings
+        sentences, listed = (
+            list(map(self.pronouncer.keys, texts)),
+            self.pronouncer.lexicon.spellings,
+        )
         counts = Counter(key for sentence in sentences for key in sentence)
         novel = list(counts.values()).count(1) >= _NOVELTY * counts.total()
         more = listed if novel or len(listed) <= _SMALL_LEXICON * len(counts) else {}
@@ -84,3 +87,38 @@ def mention_unsayable(system: System, report: OnProgress) -> None:
         count = f"{len(left)} of {len(system.automaton.words)}"
         cause = lack_in(left[0], system.pronouncer, system.topology)
         notify(report, f"{count} words cannot be read. For example, {cause}")
+
+
+def reworded(
+    reader: SentenceReader | TaughtReader,
+    lexicon: Place | None = None,
+    lm: Place | None = None,
+    grammar: Place | None = None,
+    rescore: Place | None = None,
+    report: OnProgress = ignore,
+) -> SentenceReader:
+    """A reader of sentences with these words. A lexicon adds to a trained model's own."""
+    language, listed = given_language(lm, grammar), read_lexicon(Path(lexicon)) if lexicon else None
+    if isinstance(reader, TaughtReader):
+        known = listed.spellings.values() if listed else reader.labels
+        system = strings(
+            reader.lesson, reader.digest, listed, language and respelt(language, known)
+        )
+    else:
+        system, pronouncer = reader.system, reader.system.pronouncer
+        if listed:
+            if pronouncer.units != "phones":
+                raise UsageError(f"the model's units are {pronouncer.units}; leave out --lexicon")
+            own = pronouncer.lexicon
+            both = Lexicon(own.entries | listed.entries, own.spellings | listed.spellings)
+            pronouncer = Pronouncer("phones", both)
+        if listed or language:
+            language = respelt(language, system.automaton.words) if language else system.automaton
+            system = system.speaking(language, pronouncer)
+    if lexicon or lm or grammar:
+        mention_unsayable(system, report)
+    if not rescore:
+        return SentenceReader(system)
+    from lipwise.language.neural import Rescorer
+
+    return SentenceReader(system, Rescorer(str(rescore)).costs)

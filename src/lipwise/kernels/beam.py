@@ -112,7 +112,8 @@ def sweep(
 ) -> np.ndarray:
     """Carry `totals` along arcs in their order: by the best way or, if `soft`, by all ways."""
     totals, kernel = totals.copy(), _SWEEP.compiled() if _ADVANCE.is_compiled else _SWEEP
-    kernel(*map(np.ascontiguousarray, (sources, targets, costs)), totals, soft)
+    sources, targets, costs = map(np.ascontiguousarray, (sources, targets, costs))
+    kernel(sources, targets, costs, totals, soft)
     return totals
 
 

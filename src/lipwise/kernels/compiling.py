@@ -23,7 +23,7 @@ class Kernel(Generic[Arguments]):
     def __init__(
         self,
         function: Callable[Arguments, None],
-        loops: dict[Callable[..., None], Callable[..., None]],
+        loops: dict[Callable[..., Any], Callable[..., Any]],
     ) -> None:
         self.plain, self._loops = function, loops
         self._compiled: Callable[Arguments, None] | None = None

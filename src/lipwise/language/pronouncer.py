@@ -14,7 +14,7 @@ from lipwise.errors import ModelError, UsageError
 from lipwise.language.g2p import Guesser
 from lipwise.language.lexicon import Lexicon, Phones
 from lipwise.language.packing import pack, unpack
-from lipwise.language.text import bare, fold, is_tag
+from lipwise.language.text import bare, fold, is_tag, tokens
 
 UNITS = ("phones", "letters", "words")
 
@@ -45,6 +45,9 @@ class Pronouncer:
         """A lexicon may spell a word with its punctuation, as in "mr." or "c++"."""
         whole = fold(token)
         return whole if self.knows(whole) else fold(bare(token))
+
+    def keys(self, text: str) -> list[str]:
+        return [self.key(token) for token in tokens(text)]
 
     def knows(self, key: str) -> bool:
         return key in (self._ways if self._stored else self._given.entries)

@@ -49,6 +49,7 @@ class TaughtReader:
 
     def __init__(self, lesson: Lesson, digest: Digest) -> None:
         takes, self.lesson, self.labels = lesson.takes, lesson, tuple(lesson.labels)
+        self.digest = digest
         self.templates = Templates(
             self.labels, lesson.examples(), lesson.tuning, digest, lesson.averaged
         )

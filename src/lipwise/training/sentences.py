@@ -50,7 +50,7 @@ class Trained(NamedTuple):
 
     def forms(self) -> dict[str, ModelFile]:
         """The acoustic model at each precision."""
-        samples = defaultdict(list)
+        samples: dict[str, list[np.ndarray]] = defaultdict(list)
         for step in range(_RANGE_CLIPS):
             batch = self.batches[step]
             inputs = {name: each[:1] for name, each in batch.inputs.items() if name != "present"}
@@ -107,7 +107,7 @@ def _train(train: Side, val: Side, states: int, run: Run, report: OnProgress) ->
     about = packaging.about(network, run.design.name)
 
     def logs(scores: Tensor) -> Tensor:
-        return scores.unflatten(2, (NETWORK_STEPS, states)).log_softmax(3)
+        return scores.reshape(*scores.shape[:2], NETWORK_STEPS, states).log_softmax(3)
 
     def validate() -> tuple[float, float]:
         own = []
@@ -145,7 +145,7 @@ def _seconds_needed(network: Network, val: Side) -> float:
 
 def _aligned_loss(smoothing: float, logs: Tensor, batch: Batch) -> tuple[Tensor, float]:
     """Cross-entropy against the states of both clips that mixup blended, by their shares."""
-    states = batch.states.unflatten(2, (NETWORK_STEPS, -1))
+    states = batch.states.reshape(*logs.shape[:3], -1)
     own, other = (logs.gather(3, each).mean(3) for each in (states, states.roll(1, 0)))
     fits = other.lerp(own, batch.own).lerp(logs.mean(3), smoothing)[batch.valid]
     if logs.requires_grad:

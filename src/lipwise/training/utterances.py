@@ -93,7 +93,7 @@ class Windows(Whole):
     def __init__(
         self, examples: Sequence[Example], run: Run, states: Sequence[np.ndarray], quiet: int
     ) -> None:
-        """`states` has one for each 10 ms of each example, of which the first `quiet` are pauses."""
+        """`states` has one for each 10 ms of each example. Those under `quiet` are pauses."""
         super().__init__(examples, run)
         self._aligned = states
         self._speech = [np.flatnonzero(own >= quiet)[[0, -1]] / STEPS for own in states]
@@ -114,8 +114,8 @@ class Windows(Whole):
         if rng.random() < _PAUSE_SHARE:
             room = whole
         # A little past either end, or the first and last words would seldom be seen.
-        ends = sorted((room.start - taken / 8, room.end - taken * 7 / 8))
-        start = max(min(round(rng.uniform(*ends)), whole.stop - taken), whole.first)
+        low, high = sorted((room.start - taken / 8, room.end - taken * 7 / 8))
+        start = max(min(round(rng.uniform(low, high)), whole.stop - taken), whole.first)
         extent = Span(start, min(start + taken, whole.stop))
         return extent, max(round(extent.length * _WINDOW / taken), 1)
 

@@ -33,7 +33,7 @@ class Gaussian:
     """A density for each stream. Where there are two, the clearer has the greater say."""
 
     def __init__(self, densities: Mapping[str, Density], lips: Packed | None) -> None:
-        self._densities, self._packed, self._lips = densities, lips, lips and lips.unpack()
+        self._densities, self._packed, self._lips = densities, lips, lips.unpack() if lips else None
 
     def __call__(self, reel: Reel) -> Hearing:
         opened = Featured(reel, self._lips, None)

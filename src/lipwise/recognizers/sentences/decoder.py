@@ -1,11 +1,11 @@
-"""The one decoder: scores of states in, and the likeliest words, their times and their rivals out."""
+"""The one decoder: scores of states in; the likeliest words, their times and their rivals out."""
 
 import heapq
 import math
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -71,9 +71,11 @@ class Readings:
         first = np.searchsorted(links[order, 1], np.arange(len(points) + 1))
         last = np.flatnonzero(ends < math.inf)
         # Of equally good ways, the one nearest to the start goes first.
-        queue = [(totals[p] + ends[p], p, (), (), ends[p], ends[p]) for p in last.tolist()]
+        queue: list[Any] = [
+            (totals[p] + ends[p], p, (), (), ends[p], ends[p]) for p in last.tolist()
+        ]
         heapq.heapify(queue)
-        seen = set()
+        seen: set[tuple[int, tuple[int, ...]]] = set()
         while queue and len(seen) < _MOST_STEPS:
             total, point, said, words, cost, language = heapq.heappop(queue)
             if (point, said) in seen:

@@ -63,7 +63,7 @@ class Topology:
 
     @classmethod
     def ctc(cls, units: Sequence[str]) -> "Topology":
-        """Each unit is a state and then the blank, which is also the pause (Graves et al., 2006)."""
+        """A unit is a state and then the blank, which is also the pause (Graves et al., 2006)."""
         tying = Tying.fixed(np.outer(np.arange(len(units)) + 1, [1, 0]).ravel())
         return cls(
             tuple(units), np.full(len(units), 2), tying, 1, np.zeros((len(units) + 1, 2)), True

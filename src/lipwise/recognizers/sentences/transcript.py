@@ -33,7 +33,6 @@ class Script(NamedTuple):
     context: np.ndarray  # (nodes, 3), as in `Chains`; -1 outside words
     source: np.ndarray  # (arcs,)
     bare: Trellis  # without the chances of staying in a state and of leaving it
-    shortest: int  # frames
 
     def trellis(self, moves: np.ndarray) -> Trellis:
         leaves = (self.bare.target != self.source).astype(int)
@@ -57,7 +56,7 @@ class Scribe:
         nodes: list[tuple[int, ...]] = []
         arcs: list[tuple[int, int, float]] = []
         exits: _Exits = [(-1, 0.0)]  # -1 is the start
-        shortest, filler = 0, -1
+        filler = -1
 
         def add(word: int, rows: Sequence[tuple[int, ...]], entries: _Exits, chance: float) -> int:
             """Returns the last node of the chain."""
@@ -83,8 +82,11 @@ class Scribe:
             if word < len(words):
                 chains = [self._chain(each) for each in words[word]]
                 exits = [(add(word, rows, exits, -math.log(len(chains))), 0.0) for rows in chains]
-                shortest += min((sum(not row[0] for row in rows) for rows in chains), default=1)
-        return _script(np.array(nodes), arcs, exits, shortest)
+        return _script(np.array(nodes), arcs, exits)
+
+    def shortest(self, sounds: Sounds) -> int:
+        """The fewest frames in which a word can be said."""
+        return min((sum(not row[0] for row in self._chain(each)) for each in sounds), default=0)
 
     def _make_chain(self, units: tuple[int, ...]) -> list[tuple[int, ...]]:
         chain = self.topology.chains(np.array(units), np.array([len(units)]))
@@ -92,9 +94,7 @@ class Scribe:
         return list(map(tuple, np.column_stack([*columns, chain.context]).tolist()))
 
 
-def _script(
-    nodes: np.ndarray, arcs: list[tuple[int, int, float]], exits: _Exits, shortest: int
-) -> Script:
+def _script(nodes: np.ndarray, arcs: list[tuple[int, int, float]], exits: _Exits) -> Script:
     table = np.array(sorted(arcs))
     (source, target), chance = table[:, :2].T.astype(np.int32, order="C"), table[:, 2].copy()
     start, final = np.full((2, len(nodes)), -math.inf)
@@ -104,7 +104,7 @@ def _script(
     source, (word, state, unit, place) = source[begun:], nodes[:, :4].T
     first = np.searchsorted(source, np.arange(len(nodes) + 1)).astype(np.int32)
     bare = Trellis(state.astype(np.int32), first, target[begun:], chance[begun:], start, final)
-    return Script(state, word, unit, place, nodes[:, 4:], source, bare, shortest)
+    return Script(state, word, unit, place, nodes[:, 4:], source, bare)
 
 
 def too_long(words: int, seconds: float) -> str:

@@ -15,7 +15,7 @@ from lipwise.metrics.edits import word_errors
 from lipwise.recognizers.examples import Example
 from lipwise.recognizers.sentences.decoder import Balance
 from lipwise.recognizers.sentences.system import Fit, System
-from lipwise.recognizers.sentences.transcript import Scribe
+from lipwise.recognizers.sentences.transcript import Scribe, Sounds
 
 _WEIGHTS = (0.7, 1.4, 0.5, 2.0)  # times the usual one
 _PENALTIES = (1.0, -1.0, 2.5, -2.0, 4.0)
@@ -54,7 +54,7 @@ class Judge:
         return Trial(errors, sum(map(len, self._said)), misfits, time.monotonic() - start)
 
     def balances(self, least: Trial) -> Iterator[tuple[Balance, Trial]]:
-        """The best so far, after each try. The usual one, whose trial is `least`, wins near ties."""
+        """The best so far, after each try. The usual one, whose trial is `least`, wins ties."""
         usual = best = self.system.balance
         weights = [("weight", round(usual.weight * factor, 3)) for factor in _WEIGHTS]
         for name, value in (*weights, *(("penalty", usual.penalty + p) for p in _PENALTIES)):
@@ -69,7 +69,8 @@ class Judge:
         scribe, gaps = Scribe(self.system.topology), np.zeros((2, 2))
         for said, scores in zip(self._said, self._scores, strict=True):
             right = [sounds for token in said if (sounds := self.system.sounds(token))]
-            for row, words in enumerate((right, [[each[0][::-1]] for each in right[::-1]])):
+            wrong: list[Sounds] = [[each[0][::-1]] for each in right[::-1]]
+            for row, words in enumerate((right, wrong)):
                 script = scribe.script(words)
                 total, path = viterbi(scores, script.trellis(self.system.topology.moves))
                 spoken = np.flatnonzero((script.unit[path] >= 0) & (total > -math.inf))

@@ -1,0 +1,231 @@
+"""The times of a transcript's words and phones, and the places where it and the recording disagree.
+
+A filler may take any stretch, and any word may be passed over, each at a price. A long recording is
+worked through a window at a time, so memory does not grow with its length.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from lipwise.frames import VIDEO_RATE, Frames, Span
+from lipwise.kernels.trellis import viterbi
+from lipwise.recognizers.sentences.acoustics import Hearing
+from lipwise.recognizers.sentences.reader import lingering, seconds
+from lipwise.recognizers.sentences.system import System, lack_in
+from lipwise.recognizers.sentences.transcript import FILLER, Scribe, Slack, Sounds, too_long
+from lipwise.results import Phone, Word
+
+POOR, UNSAID, UNWRITTEN = "poor fit", "not said", "not in the transcript"
+
+_BLOCK, _CONTEXT = 250, 25  # frames of a reel that are scored at once, and on either side of them
+_WINDOW, _UNSETTLED = 40, 8  # seconds; and at its end, where what follows may yet change the path
+_WORDS = 300  # that one window may hold
+_SEARCHED = 12  # windows of words in which a lost place is looked for
+_FOUND = 12  # words in a row that must fit, for it to count as found
+# From how well right words fit, at 0, to how well wrong ones do, at 1:
+_FILLER, _DOUBT = 0.55, 0.4  # the price of the filler, and where doubt begins
+_OPENING, _SKIP = 0.06, 0.1  # seconds of wrong words that starting it, and passing a word, cost
+_BEAM = 20.0  # the same
+_BRIEF = 0.12  # seconds of filler, under which it is a click or a breath
+
+
+class Alignment(NamedTuple):
+    words: list[Word]
+    doubtful: list[Word]
+    lacks: list[str]  # why some words could not be listened for
+
+
+class _Stretch(NamedTuple):
+    """Frames in which a word lies, or a filler. A word that was passed over has none."""
+
+    word: int | None
+    frames: Span
+    misfit: float = math.inf
+    phones: tuple[tuple[int, Span], ...] = ()
+
+
+class Aligner:
+    def __init__(self, system: System) -> None:
+        self._system, self._scribe, fit = system, Scribe(system.topology), system.fit
+        self._filler, self._doubt = (
+            np.interp(x, [0, 1], [fit.right, fit.wrong]) for x in (_FILLER, _DOUBT)
+        )
+        self._moves = np.vstack([system.topology.moves, system.topology.moves.mean(0)[[0, 0]]])
+
+    def align(self, hear: Hearing, span: Span, tokens: Sequence[str]) -> Alignment:
+        """Raises `ValueError`, with the cause, if the transcript cannot be the recording's."""
+        system, scores = self._system, _Scores(hear, span)
+        sounds = list(map(system.sounds, tokens))
+        unsayable = dict.fromkeys(t for t, own in zip(tokens, sounds, strict=True) if not own)
+        lacks = [lack_in(token, system.pronouncer, system.topology) for token in unsayable]
+        if not any(sounds):
+            cause = lacks[0] if lacks else "the transcript has no words"
+            raise ValueError(
+                f"{cause}; check the transcript, and that the model is for its language"
+            )
+        if sum(map(self._scribe.shortest, sounds)) > scores.whole.length:
+            raise ValueError(too_long(len(tokens), span.length / VIDEO_RATE))
+        stretches = _given_to_words(list(self._walk(scores, sounds)))
+        starts = [each.frames.start for each in stretches[1:]] + [scores.whole.end]
+        found = [
+            self._word(each, tokens, following, scores.rate, span)
+            for each, following in zip(stretches, starts, strict=True)
+            if each.word is not None or each.frames.length >= _BRIEF * scores.rate
+        ]
+        return Alignment([w for w in found if w.text], [w for w in found if w.reason], lacks)
+
+    def _walk(self, scores: "_Scores", sounds: list[Sounds]) -> Iterator[_Stretch]:
+        frame, end, word = scores.whole.first, scores.whole.stop, 0
+        size, unsettled = (round(each * scores.rate) for each in (_WINDOW, _UNSETTLED))
+        while frame < end:
+            last = end - frame <= size + unsettled
+            heard = scores.frames(frame, end if last else frame + size)
+            found = self._window(heard, sounds, word, closed=last)
+            if len(sounds) - word > _WORDS and self._lost(found, heard.rate):
+                found = self._sought(heard, sounds, word) or found
+            first = next((each.word for each in found if each.word is not None), word)
+            yield from (_Stretch(k, Span(frame, frame)) for k in range(word, first))
+            stop = end if last else frame + size - unsettled
+            if not last:
+                found = [each for each in found if each.frames.start < stop]
+                fitting = [k for k, each in enumerate(found) if each.misfit <= self._doubt]
+                if fitting and found[fitting[-1]].frames.end > frame + unsettled:
+                    found = found[: fitting[-1] + 1]
+                    stop = found[-1].frames.stop
+                elif found and found[-1].word is None:
+                    found[-1] = found[-1]._replace(
+                        frames=found[-1].frames.widened(0, Span(0, stop))
+                    )
+                elif found:
+                    stop = max(stop, found[-1].frames.stop)
+            yield from found
+            frame, word = stop, max([first, *(e.word + 1 for e in found if e.word is not None)])
+        yield from (_Stretch(k, Span(end, end)) for k in range(word, len(sounds)))
+
+    def _lost(self, found: list[_Stretch], rate: float) -> bool:
+        """Whether much is said, and little of it is the words that were expected."""
+        good = sum(each.frames.length for each in found if each.misfit <= self._doubt)
+        other = sum(each.frames.length for each in found) - good
+        return other > max(2 * good, _UNSETTLED * rate)
+
+    def _sought(self, heard: Frames, sounds: list[Sounds], word: int) -> list[_Stretch] | None:
+        """The transcript may hold a passage that was never spoken."""
+        for first in range(word, min(word + _SEARCHED * _WORDS, len(sounds)), _WORDS * 2 // 3):
+            found = self._window(heard, sounds, first, closed=False, anywhere=True)
+            runs = groupby(found, lambda each: each.misfit <= self._doubt)
+            longest = max((len(list(run)) for fits, run in runs if fits), default=0)
+            if longest >= _FOUND and not self._lost(found, heard.rate):
+                return found
+        return None
+
+    def _window(
+        self, heard: Frames, sounds: list[Sounds], first: int, closed: bool, anywhere: bool = False
+    ) -> list[_Stretch]:
+        """Align the words from `first` on. Unless `closed`, the frames may end before they do."""
+        second = self._system.fit.wrong * heard.rate
+        words = sounds[first : first + _WORDS]
+        script = self._scribe.script(words, Slack(_OPENING * second, _SKIP * second))
+        trellis = script.trellis(self._moves)
+        if anywhere:
+            trellis = trellis._replace(start=np.where(script.unit < 0, 0.0, -math.inf))
+        if not closed or first + _WORDS < len(sounds):
+            trellis = trellis._replace(final=np.zeros_like(trellis.final))
+        elif len(words):  # the words that are left over need no frames
+            left = (len(words) - script.word) * -_SKIP * second
+            trellis = trellis._replace(final=np.where(script.unit < 0, left, trellis.final))
+        scores = np.empty((len(heard), len(self._moves)), np.float32)
+        np.subtract(heard.values, heard.values.max(1, keepdims=True), out=scores[:, :-1])
+        scores[:, -1] = -self._filler
+        _, path = viterbi(scores, trellis, _BEAM * second)
+        misfits = -scores[np.arange(len(path)), script.state[path]]
+        unit, word, place = script.unit[path], script.word[path], script.place[path]
+        edges = np.flatnonzero(np.diff([unit, word, place], prepend=-9, append=-9).any(0)).tolist()
+        found: list[_Stretch] = []
+        expected = word[0] if anywhere else 0
+        for (at, kind), own in groupby(pairwise(edges), lambda p: (word[p[0]], min(unit[p[0]], 0))):
+            parts = list(own)
+            start, stop = parts[0][0], parts[-1][1]
+            frames = Span(heard.first + start, heard.first + stop)
+            found += [
+                _Stretch(first + k, Span(frames.start, frames.start)) for k in range(expected, at)
+            ]
+            expected = at + (kind == 0)
+            if kind == 0:
+                phones = tuple((unit[a], Span(heard.first + a, heard.first + b)) for a, b in parts)
+                found.append(_Stretch(first + at, frames, misfits[start:stop].mean(), phones))
+            elif kind == FILLER:
+                found.append(_Stretch(None, frames))
+        return found
+
+    def _word(
+        self, found: _Stretch, tokens: Sequence[str], following: float, rate: float, span: Span
+    ) -> Word:
+        if found.word is None or not found.phones:
+            text = None if found.word is None else tokens[found.word]
+            reason = UNWRITTEN if not text else POOR if found.frames.length else UNSAID
+            return Word(text, *seconds(found.frames, rate, span), 0.0, reason=reason)
+        fit, units = self._system.fit, self._system.topology.units
+        end = min(found.frames.end + lingering(self._system, rate), following)
+        ends = [*(frames.end for _, frames in found.phones[:-1]), end]
+        surprise = 8 * (found.misfit - self._doubt) / (fit.wrong - fit.right)
+        return Word(
+            tokens[found.word],
+            *seconds(Span(found.frames.start, end), rate, span),
+            round(1 / (1 + math.exp(min(surprise, 50))), 4),
+            reason=POOR if surprise > 0 else None,
+            phones=tuple(
+                Phone(units[unit], *seconds(Span(frames.start, stop), rate, span))
+                for (unit, frames), stop in zip(found.phones, ends, strict=True)
+            ),
+        )
+
+
+def _given_to_words(stretches: list[_Stretch]) -> list[_Stretch]:
+    """Where a filler stands in for a few words, as it does for a typo, they share its frames."""
+    settled: list[_Stretch] = []
+    for timed, own in groupby(stretches, lambda each: bool(each.phones)):
+        run = list(own)
+        words = [each.word for each in run if each.word is not None]
+        # Passing over a word takes one frame of filler.
+        fillers = [each.frames for each in run if each.word is None and each.frames.length > 1]
+        if timed or not fillers:
+            settled += [each for each in run if each.word is not None]
+            continue
+        whole = Span(fillers[0].start, fillers[-1].end)
+        if not words or len(words) > 3 or whole.length < 4 * len(words):
+            settled += [_Stretch(word, Span(whole.start, whole.start)) for word in words]
+            settled.append(_Stretch(None, whole))
+            continue
+        edges = pairwise(np.linspace(*whole, len(words) + 1).round().tolist())
+        settled += [_Stretch(word, Span(*pair)) for word, pair in zip(words, edges, strict=True)]
+    return settled
+
+
+class _Scores:
+    """Those of a span on demand, counted in the acoustic model's frames."""
+
+    def __init__(self, hear: Hearing, span: Span) -> None:
+        count = max(int(span.length // _BLOCK), 1) if span.length > 3 * _BLOCK else 1
+        self._edges = edges = np.linspace(span.first, span.stop, count + 1).round().astype(int)
+
+        @lru_cache(8)
+        def block(index: int) -> Frames:
+            return hear(Span(*edges[index : index + 2].tolist()).widened(_CONTEXT, span))
+
+        self._block, self.rate = block, block(0).rate
+        self._edges = (edges * self.rate / VIDEO_RATE).round().astype(int)
+        self.whole = Span(*self._edges[[0, -1]].tolist())
+
+    def frames(self, start: int, stop: int) -> Frames:
+        parts = []
+        for index, (low, high) in enumerate(pairwise(self._edges.clip(start, stop))):
+            if low < high:
+                block = self._block(index)
+                parts.append(block.values[low - block.first : high - block.first])
+        values = np.concatenate(parts)
+        return Frames(values, np.ones(len(values), np.float32), self.rate, start)
