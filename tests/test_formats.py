@@ -282,6 +282,8 @@ def test_kaldi(tmp_path, monkeypatch):
     assert not ran.exists()
     with pytest.raises(DataError, match="text, line 2: v is listed twice"):
         records(tree(folder, {"text": "v two\nv three"}))
+    with pytest.raises(DataError, match="segments: is empty"):
+        records(tree(folder, {"text": "", "segments": ""}))
 
 
 def test_big_endian_wav_is_not_misread(tmp_path):
@@ -341,7 +343,7 @@ def test_real_elan(data, tmp_path):
 
 def test_real_labels_and_kaldi(data, tmp_path):
     for file in data.glob("formats/audacity/*.txt"):
-        rows = np.loadtxt(file, str, delimiter="\t", comments="\\")
+        rows = [line.split("\t") for line in file.read_text().splitlines() if line[0] != "\\"]
         due = sorted((float(a), float(b), text) for a, b, text in rows if text != "SIL")
         assert len(rows) > 10
         assert sorted(spans(beside_a_recording(file, tmp_path))) == due

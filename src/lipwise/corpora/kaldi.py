@@ -40,6 +40,8 @@ def read_kaldi(folder: Path) -> list[Record]:
     found = {name: _recording(folder, entry) for name, entry in listed.items()}
     if segments:
         found = {name: _segment(folder, entry, found) for name, entry in segments.items()}
+    elif os.path.exists(folder / "segments"):
+        raise DataError(f"{folder / 'segments'}: is empty; remove it to take the recordings whole")
     for name, entry in texts.items():
         fault = f"{name} is not in {'segments' if segments else INDEX}; add it, or remove this line"
         record = found.get(name) or Record(folder / INDEX, row=entry.row, fault=fault)
