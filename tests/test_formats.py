@@ -242,6 +242,12 @@ def test_plain_transcripts(tmp_path):
     assert records(tmp_path / "list.csv", sentences=True)[0].text == b.text
 
 
+@pytest.mark.parametrize("text", ["My labels\n0.50\t1.25\tyes", "start;end\n0,50;1,25;yes"])
+def test_times_are_not_taken_for_words(text, tmp_path):
+    with pytest.raises(DataError, match="line 2: has times"):
+        transcript(tree(tmp_path, {"a.txt": text}) / "a.txt")
+
+
 def test_corpora_of_sentences(tmp_path):
     files = {"19-198.trans.txt": "19-198-0 AN ABBEY\n19-198-1 THE END\n"}
     chapter = tree(tmp_path / "libri/19/198", files | {"19-198-0.flac": "", "19-198-1.flac": ""})

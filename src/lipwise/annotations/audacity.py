@@ -8,7 +8,8 @@ from lipwise.annotations.files import SECONDS, lines_of, seconds
 from lipwise.annotations.tiers import Document, Interval, Tier
 from lipwise.errors import DataError
 
-_LINE = re.compile(rf"({SECONDS})\s+({SECONDS})(?:\s+(.*))?")
+_TABBED = re.compile(rf"({SECONDS}) *\t\s*({SECONDS})(?: *\t(.*))?")
+_SPACED = re.compile(rf"({SECONDS}) +({SECONDS})(?: +(.*))?")
 # Editors turn tabs into spaces. Then only decimals tell times from a transcript such as "1 2 3".
 _OPENING = re.compile(rf"\s*(?:{SECONDS} *\t *{SECONDS}|\d+[.,]\d\d+ +\d+[.,]\d\d+)(?!\S)")
 
@@ -27,7 +28,7 @@ def is_labels(path: Path) -> bool:
 def read(path: Path) -> Document:
     intervals = []
     for number, line in lines_of(path):
-        if match := _LINE.fullmatch(line):
+        if match := (_TABBED if "\t" in line else _SPACED).fullmatch(line):
             start, end, text = match.groups("")
             intervals.append(Interval(seconds(start), seconds(end), text, f"line {number}"))
         elif not line.startswith("\\"):  # the frequencies of the label above
