@@ -242,6 +242,12 @@ def test_plain_transcripts(tmp_path):
     assert records(tmp_path / "list.csv", sentences=True)[0].text == b.text
 
 
+@pytest.mark.parametrize("text", ["My labels\n0.50\t1.25\tyes", "start;end\n0,50;1,25;yes"])
+def test_times_are_not_taken_for_words(text, tmp_path):
+    with pytest.raises(DataError, match="line 2: has times"):
+        transcript(tree(tmp_path, {"a.txt": text}) / "a.txt")
+
+
 def test_corpora_of_sentences(tmp_path):
     files = {"19-198.trans.txt": "19-198-0 AN ABBEY\n19-198-1 THE END\n"}
     chapter = tree(tmp_path / "libri/19/198", files | {"19-198-0.flac": "", "19-198-1.flac": ""})
@@ -282,6 +288,8 @@ def test_kaldi(tmp_path, monkeypatch):
     assert not ran.exists()
     with pytest.raises(DataError, match="text, line 2: v is listed twice"):
         records(tree(folder, {"text": "v two\nv three"}))
+    with pytest.raises(DataError, match="segments: is empty"):
+        records(tree(folder, {"text": "", "segments": ""}))
 
 
 def test_big_endian_wav_is_not_misread(tmp_path):
@@ -341,7 +349,7 @@ def test_real_elan(data, tmp_path):
 
 def test_real_labels_and_kaldi(data, tmp_path):
     for file in data.glob("formats/audacity/*.txt"):
-        rows = np.loadtxt(file, str, delimiter="\t", comments="\\")
+        rows = [line.split("\t") for line in file.read_text().splitlines() if line[0] != "\\"]
         due = sorted((float(a), float(b), text) for a, b, text in rows if text != "SIL")
         assert len(rows) > 10
         assert sorted(spans(beside_a_recording(file, tmp_path))) == due
