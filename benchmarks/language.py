@@ -5,9 +5,12 @@ import time
 import zlib
 
 import kaldialign
+import numpy as np
 from harness import Row, run
 
+from lipwise.language.arpa import write_arpa
 from lipwise.language.lexicon import Lexicon, read_lexicon
+from lipwise.language.ngram import train_ngram
 from lipwise.language.pronouncer import Pronouncer
 
 OURS = "import sys, lipwise.language as language; language.read_language(sys.argv[1])"
@@ -54,16 +57,17 @@ def guessing(bench, sizes=(50, 1000, 10_000, None)):
 
 
 def loading(bench):
-    import pocketsphinx
-
-    from lipwise.language.arpa import read_arpa, write_arpa
-
-    path = bench.work / "en-us.arpa"
-    if not path.exists():
-        model = pocketsphinx.NGramModel.readfile(pocketsphinx.get_model_path("en-us/en-us.lm.bin"))
-        model.write(str(path), model.str_to_type("arpa"))
-        write_arpa(read_arpa(path), path)  # KenLM refuses PocketSphinx's own layout
+    """A trigram of 3.6 million n-grams, learnt from words drawn by Zipf's law."""
+    chances = 1 / np.arange(1, 70_001)
+    words = np.array([f"w{n}" for n in range(len(chances))], object)
+    text = np.random.default_rng(1).choice(words, (130_000, 18), p=chances / chances.sum())
+    start, path = time.process_time(), bench.work / "zipf.arpa"
+    ngram = train_ngram(text)
+    yield Row(
+        f"Learning a trigram from {text.size:,} words", f"{time.process_time() - start:.1f} s"
+    )
+    write_arpa(ngram, path)
     ours, theirs = (run(sys.executable, "-c", code, path) for code in (OURS, KENLM))
     cells = (f"{each.seconds:.1f} s, {each.megabytes:.0f} MB" for each in (ours, theirs))
     ratio = f"{theirs.seconds / ours.seconds:.2f}x"
-    yield Row("PocketSphinx's English trigram from ARPA, against KenLM", *cells, ratio)
+    yield Row(f"Loading its {sum(ngram.counts):,} n-grams from ARPA, against KenLM", *cells, ratio)

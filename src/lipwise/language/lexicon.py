@@ -4,7 +4,6 @@ import csv
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -27,11 +26,13 @@ _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 _COMMENT = re.compile(r"\s*(?:;;|##|#\s|#$|//\s)")  # #hash-mark and ;semi-colon are words
 _REMARK = re.compile(r"\s#(?:\s|[^\W\d]{2})")  # Kaldi's #1 is a phone
 _NUMBER = re.compile(r"\d*[.,]\d+(?:e[-+]?\d+)?|\d+e-\d+|\d+", re.IGNORECASE)
-_HEADER = re.compile(
-    r"\W*(?:words?|headword|orthography|spelling|text|graphemes?)\W+"
-    r"(?:pronunciations?|phones|phonemes|phonetic|transcription|ipa|arpabet|prob\w*)\b",
-    re.IGNORECASE,
+_COLUMNS = (  # what a header may call the two that are read
+    re.compile(r"words?|headword|orthography|spelling|text|graphemes?", re.IGNORECASE),
+    re.compile(
+        r"pronunciations?|phones|phonemes|phonetic|transcription|ipa|arpabet", re.IGNORECASE
+    ),
 )
+_SEPARATORS = ",;|\t"
 _FORM = "write a word and then its phones, with spaces between them, on each line"
 
 
@@ -45,7 +46,7 @@ class Lexicon:
 
 def read_lexicon(path: Path) -> Lexicon:
     """Probabilities are dropped, as are stress digits if the phones are ARPAbet's."""
-    rows = _without_probabilities(list(_rows(Path(path))))
+    rows = _without_probabilities(path, _rows(Path(path)))
     for line, word, phones in rows:
         if not (word and phones):
             fault = f"{word[:40]!r} has no pronunciation" if word else "has no word"
@@ -65,33 +66,52 @@ def read_lexicon(path: Path) -> Lexicon:
     return Lexicon(entries, spellings)
 
 
-def _rows(path: Path) -> Iterator[_Row]:
+def _rows(path: Path) -> list[_Row]:
     lines = unicodedata.normalize("NFC", read_text(path)).split("\n")
-    header = next((n for n, line in enumerate(lines[:MAX_TITLE_LINES]) if _HEADER.match(line)), -1)
-    separator = _separator(path, lines[max(header, 0) :])
-    repeated = lines[header] if header >= 0 else ""  # in files that were joined end to end
-    for number, line in enumerate(lines[header + 1 :], header + 2):
+    above, separator, columns = _header(lines) or (0, _separator(path, lines), None)
+    repeated = lines[above - 1] if above else ""  # in files that were joined end to end
+    tabbed = 2 * sum("\t" in line.strip() for line in lines[:200]) > len(lines[:200])
+    rows = []
+    for number, line in enumerate(lines[above:], above + 1):
         if "#" in line or ";;" in line or "//" in line:
             line = "" if _COMMENT.match(line) else _REMARK.split(line, 1)[0]
-        if line == repeated:
-            continue
-        if separator:
-            cells = _cells(line, separator, f"{path}, line {number}")
-        elif "\t" in line:
-            cells = line.strip().split("\t")
-        else:
+        if not separator and "\t" not in (line if tabbed else line.strip()):
             if fields := line.split():
-                yield number, fields[0], tuple(fields[1:])
+                rows.append((number, fields[0], tuple(fields[1:])))
             continue
-        if "".join(cells).strip():
-            yield number, *_entry(cells, separator, f"{path}, line {number}")
+        where = f"{path}, line {number}"
+        cells = _cells(line, separator, where) if separator else line.strip().split("\t")
+        if line != repeated and "".join(cells).strip():
+            chosen = ["".join(cells[n : n + 1]) for n in columns] if columns else cells
+            rows.append((number, *_entry(chosen, separator, where)))
+    return rows if separator else _without_false_phrases(rows)
+
+
+def _without_false_phrases(rows: list[_Row]) -> list[_Row]:
+    """Where tabs and spaces are mixed, what looked like more words may be the first phones."""
+    later = [field for _, word, _ in rows if " " in word for field in word.split()[1:]]
+    known = set(chain.from_iterable(row[2] for row in rows)) if later else set()
+    if 2 * sum(field in known for field in later) <= len(later):
+        return rows
+    return [(line, word.split()[0], (*word.split()[1:], *rest)) for line, word, rest in rows]
+
+
+def _header(lines: list[str]) -> tuple[int, str, list[int]] | None:
+    """The lines down to the header, the separator, and the columns of words and of phones."""
+    for count, line in enumerate(lines[:MAX_TITLE_LINES], 1):
+        for separator in _SEPARATORS:
+            names = list(enumerate(cell.strip('" ') for cell in line.split(separator)))
+            found = [[n for n, name in names if column.fullmatch(name)] for column in _COLUMNS]
+            if all(found):
+                return count, separator, [places[0] for places in found]
+    return None
 
 
 def _separator(path: Path, lines: list[str]) -> str | None:
     """Of a spreadsheet's cells. None if white space alone parts the fields."""
     sample = list(islice((s for s in lines if s.strip() and not _COMMENT.match(s)), 200))
     named = ".csv" in map(str.lower, path.suffixes)
-    for separator in ",;|\t" if named else ",;|":
+    for separator in _SEPARATORS if named else _SEPARATORS[:-1]:
         first = rf'\s*(?:"[^"]*"|[^{"" if named else " "}\t,;|]+) ?[{separator}]'
         if sum(bool(re.match(first, line)) for line in sample) > len(sample) / 2:
             return separator
@@ -113,7 +133,7 @@ def _entry(cells: list[str], separator: str | None, where: str) -> tuple[str, Ph
     rest = [cell for cell in rest if cell]
     middle = [field for cell in rest[:-1] for field in cell if not _NUMBER.fullmatch(field)]
     if middle and any(len(cell) > 1 for cell in rest) and separator:
-        raise DataError(f"{where}: has more than two columns; keep only the word and its phones")
+        raise DataError(f"{where}: has more than two columns; name two of them word and phones")
     if middle and len(rest[-1]) > 1 and not _NUMBER.fullmatch(rest[0][0]):
         return " ".join(first + middle), tuple(rest[-1])
     if not separator and len(first) > 1 and _NUMBER.fullmatch(first[1]):
@@ -121,12 +141,16 @@ def _entry(cells: list[str], separator: str | None, where: str) -> tuple[str, Ph
     return " ".join(first), tuple(chain.from_iterable(rest))
 
 
-def _without_probabilities(rows: list[_Row]) -> list[_Row]:
+def _without_probabilities(path: Path, rows: list[_Row]) -> list[_Row]:
     """Digits are phones in X-SAMPA, so a plain 1 is a number only where the file has numbers."""
     leading = {row[2][0] for row in rows if row[2]}
     numbers = set(filter(_NUMBER.fullmatch, leading))
     if leading != {"1"} and all(map(str.isdigit, numbers)):
         return rows
+    for line, word, fields in rows:
+        if " " in word and not numbers.intersection(fields[:1]):
+            cause = f"{word[:40]!r} is not a word and a probability; write a number, such as 0.5"
+            raise DataError(f"{path}, line {line}: {cause}")
 
     def phones(fields: Phones) -> Phones:
         for at, field in enumerate(fields):
