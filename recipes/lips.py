@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from lipwise.frames import CROP, VIEW
+from lipwise.nets.stems import EvenedStem
 from lipwise.recognizers.templates import Tuning
 from lipwise.results import OnProgress
 from lipwise.streams.encoder import network_view
@@ -17,7 +18,7 @@ from lipwise.streams.lips import LipOptions
 from recipes.encoder import Joined, exported, trained
 from recipes.fitting import Plan
 from recipes.lip_batches import Clip, LipBatches
-from recipes.lip_network import MEAN_REACH, LipFront, Looks, Mouth
+from recipes.lip_network import LipFront, Looks, Mouth
 from recipes.speech import SILENCE, Utterance
 
 # Longer training fits the few faces that there are, and reads new ones worse.
@@ -53,7 +54,7 @@ def build(
     networks = trained(LipFront, plans, LipBatches(clips), report)
     example = np.zeros((1, 29, VIEW, VIEW), np.uint8)
     # One frame more for the differences, and one for the slope.
-    reach = 2 + max(network.reach + MEAN_REACH for network in networks)
+    reach = 2 + max(network.reach + EvenedStem.MEAN_REACH for network in networks)
     words = nn.Sequential(Mouth(), Joined(networks, plain))
     return {
         "text": exported(words, example, reach=reach, stride=1),

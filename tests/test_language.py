@@ -187,13 +187,6 @@ def test_the_lm_command(cli, tmp_path):
         lipwise.language_model(tmp_path / "b.txt", tmp_path / "b.txt")
 
 
-@pytest.fixture
-def _no_kernels(monkeypatch):
-    """Or transformers takes benchmarks/kernels.py for Hugging Face's package of that name."""
-    monkeypatch.setattr(sys, "path", [p for p in sys.path if not p.endswith("benchmarks")])
-
-
-@pytest.mark.usefixtures("_no_kernels")
 def test_rescoring(tmp_path):
     rescorer = Rescorer("distilbert/distilgpt2")
     sentences = ["it is hard to recognise speech", "it is heart two recognise speech", ""]
@@ -205,7 +198,6 @@ def test_rescoring(tmp_path):
         Rescorer(tmp_path)
 
 
-@pytest.mark.usefixtures("_no_kernels")
 def test_rescoring_text_longer_than_the_model_sees(tmp_path):
     import torch
     import transformers

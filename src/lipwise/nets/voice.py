@@ -78,7 +78,11 @@ class _LogMel(Timed):
         hops = x.reshape(x.shape[0], -1, self.HOP)
         windows = torch.cat([hops[:, :-2], hops[:, 1:-1], hops[:, 2:]], 2)
         with torch.autocast("cpu" if x.is_meta else x.device.type, enabled=False):
-            energies = (windows @ self.waves).square() @ self.bands
+            if self.training:  # the same numbers, five times as fast, but not fit for export
+                waves = torch.view_as_real(torch.fft.rfft(windows * self.waves[:, 0])).flatten(2)
+            else:
+                waves = windows @ self.waves
+            energies = waves.square() @ self.bands
         return ((energies + self.FLOOR).log() / 4).transpose(1, 2)[:, :, None]
 
 

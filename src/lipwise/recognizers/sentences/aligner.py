@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby, pairwise
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -25,8 +25,9 @@ POOR, UNSAID, UNWRITTEN = "poor fit", "not said", "not in the transcript"
 _BLOCK, _CONTEXT = 250, 25  # frames of a reel that are scored at once, and on either side of them
 _WINDOW, _UNSETTLED = 40, 8  # seconds; and at its end, where what follows may yet change the path
 _WORDS = 300  # that one window may hold
-_SEARCHED = 12  # windows of words in which a lost place is looked for
-_FOUND = 12  # words in a row that must fit, for it to count as found
+_SEARCHED = 3000  # words in which a lost place is looked for
+_ANCHOR = 9  # words in a row that must fit; twice as many beyond the first window of them
+_EDGE = 2  # words
 # From how well right words fit, at 0, to how well wrong ones do, at 1:
 _FILLER, _DOUBT = 0.55, 0.4  # the price of the filler, and where doubt begins
 _OPENING, _SKIP = 0.06, 0.1  # seconds of wrong words that starting it, and passing a word, cost
@@ -80,48 +81,57 @@ class Aligner:
         return Alignment([w for w in found if w.text], [w for w in found if w.reason], lacks)
 
     def _walk(self, scores: "_Scores", sounds: list[Sounds]) -> Iterator[_Stretch]:
-        frame, end, word = scores.whole.first, scores.whole.stop, 0
+        """Words are taken up only at anchors, so chance likenesses cannot lead it astray."""
         size, unsettled = (round(each * scores.rate) for each in (_WINDOW, _UNSETTLED))
+        done, end, word = scores.whole.first, scores.whole.stop, 0
+        frame = done
+        while frame < end and (end - done > size or len(sounds) - word > _WORDS):
+            heard = scores.frames(frame, min(frame + size, end))
+            if found := self._anchored(heard, sounds, word, adjoins=frame == done):
+                first, last = cast(int, found[0].word), cast(int, found[-1].word)
+                yield from self._bridge(
+                    scores, Span(done, found[0].frames.start), sounds[:first], word
+                )
+                yield from found
+                frame, done, word = found[-1].frames.stop, found[-1].frames.stop, last + 1
+            else:
+                frame = end if frame + size >= end else frame + size - unsettled
+        yield from self._bridge(scores, Span(done, end), sounds, word)
+
+    def _anchored(
+        self, heard: Frames, sounds: list[Sounds], word: int, adjoins: bool
+    ) -> list[_Stretch]:
+        """From the window's first run of words that fit to its last; looked for ever further on."""
+        further = range(word, min(word + _SEARCHED, len(sounds)), _WORDS * 2 // 3)
+        for first, anywhere in [(word, False)] * adjoins + [(first, True) for first in further]:
+            found = self._window(heard, sounds, first, closed=False, anywhere=anywhere)
+            fits = np.array([e.misfit <= self._doubt for e in found[:-_EDGE]], bool)
+            runs = np.flatnonzero(np.diff(fits, prepend=False, append=False)).reshape(-1, 2)
+            if len(runs := runs[np.ptp(runs, 1) >= _ANCHOR * (1 + (first > word))]):
+                # The ends of a run are the likeliest to be there by chance.
+                return found[runs[0, 0] + _EDGE * bool(anywhere or runs[0, 0]) : runs[-1, 1] - 1]
+            if sum(each.frames.length for each in found) < _UNSETTLED / 2 * heard.rate:
+                break  # too little is said
+        return []
+
+    def _bridge(
+        self, scores: "_Scores", frames: Span, sounds: list[Sounds], word: int
+    ) -> Iterator[_Stretch]:
+        """The words from `word` to the last, as well as they go in these frames."""
+        size, unsettled = (round(each * scores.rate) for each in (_WINDOW, _UNSETTLED))
+        frame, end = frames.first, frames.stop
         while frame < end:
             last = end - frame <= size + unsettled
-            heard = scores.frames(frame, end if last else frame + size)
-            found = self._window(heard, sounds, word, closed=last)
-            if len(sounds) - word > _WORDS and self._lost(found, heard.rate):
-                found = self._sought(heard, sounds, word) or found
-            first = next((each.word for each in found if each.word is not None), word)
-            yield from (_Stretch(k, Span(frame, frame)) for k in range(word, first))
             stop = end if last else frame + size - unsettled
-            if not last:
-                found = [each for each in found if each.frames.start < stop]
-                fitting = [k for k, each in enumerate(found) if each.misfit <= self._doubt]
-                if fitting and found[fitting[-1]].frames.end > frame + unsettled:
-                    found = found[: fitting[-1] + 1]
-                    stop = found[-1].frames.stop
-                elif found and found[-1].word is None:
-                    found[-1] = found[-1]._replace(
-                        frames=found[-1].frames.widened(0, Span(0, stop))
-                    )
-                elif found:
-                    stop = max(stop, found[-1].frames.stop)
-            yield from found
-            frame, word = stop, max([first, *(e.word + 1 for e in found if e.word is not None)])
+            heard = scores.frames(frame, end if last else frame + size)
+            for each in self._window(heard, sounds, word, closed=last):
+                if each.frames.start < stop and each.word is None:
+                    yield each._replace(frames=each.frames.widened(0, Span(frame, stop)))
+                elif each.frames.start < stop and each.word is not None:
+                    word, stop = each.word + 1, max(stop, each.frames.stop)
+                    yield each
+            frame = stop
         yield from (_Stretch(k, Span(end, end)) for k in range(word, len(sounds)))
-
-    def _lost(self, found: list[_Stretch], rate: float) -> bool:
-        """Whether much is said, and little of it is the words that were expected."""
-        good = sum(each.frames.length for each in found if each.misfit <= self._doubt)
-        other = sum(each.frames.length for each in found) - good
-        return other > max(2 * good, _UNSETTLED * rate)
-
-    def _sought(self, heard: Frames, sounds: list[Sounds], word: int) -> list[_Stretch] | None:
-        """The transcript may hold a passage that was never spoken."""
-        for first in range(word, min(word + _SEARCHED * _WORDS, len(sounds)), _WORDS * 2 // 3):
-            found = self._window(heard, sounds, first, closed=False, anywhere=True)
-            runs = groupby(found, lambda each: each.misfit <= self._doubt)
-            longest = max((len(list(run)) for fits, run in runs if fits), default=0)
-            if longest >= _FOUND and not self._lost(found, heard.rate):
-                return found
-        return None
 
     def _window(
         self, heard: Frames, sounds: list[Sounds], first: int, closed: bool, anywhere: bool = False
@@ -132,7 +142,8 @@ class Aligner:
         script = self._scribe.script(words, Slack(_OPENING * second, _SKIP * second))
         trellis = script.trellis(self._moves)
         if anywhere:
-            trellis = trellis._replace(start=np.where(script.unit < 0, 0.0, -math.inf))
+            earliest = -0.01 * script.word  # of passages that are alike
+            trellis = trellis._replace(start=np.where(script.unit < 0, earliest, -math.inf))
         if not closed or first + _WORDS < len(sounds):
             trellis = trellis._replace(final=np.zeros_like(trellis.final))
         elif len(words):  # the words that are left over need no frames

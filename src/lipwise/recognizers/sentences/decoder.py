@@ -15,7 +15,7 @@ from lipwise.language.automaton import Automaton
 from lipwise.recognizers.sentences.topology import Topology
 from lipwise.recognizers.sentences.vocabulary import Vocabulary, language_of, tree_of
 
-_PAUSE_COST = 0.7  # nats
+PAUSE_COST = 0.7  # nats
 _AGAIN_COST = 2.0  # for a further sentence in one stretch
 _WORD_BEAM = 0.7  # of the beam
 _MOST_TOKENS = 6000
@@ -146,7 +146,7 @@ class Decoder:
         for widening in _RETRIES:
             width = float(widening * balance.beam)
             how = beam.Search(
-                *(stay, leave, float(balance.penalty), _PAUSE_COST),
+                *(stay, leave, float(balance.penalty), PAUSE_COST),
                 *(_AGAIN_COST if again else math.inf, width, _WORD_BEAM * width, _MOST_TOKENS),
             )
             lattice = beam.search(costs, self._tree, self._language, how)
