@@ -4,7 +4,6 @@ import sys
 import time
 import zlib
 
-import kaldialign
 import numpy as np
 from harness import Row, run
 
@@ -12,6 +11,7 @@ from lipwise.language.arpa import write_arpa
 from lipwise.language.lexicon import Lexicon, read_lexicon
 from lipwise.language.ngram import train_ngram
 from lipwise.language.pronouncer import Pronouncer
+from lipwise.metrics.edits import word_errors
 
 OURS = "import sys, lipwise.language as language; language.read_language(sys.argv[1])"
 KENLM = "import sys, kenlm; kenlm.Model(sys.argv[1])"
@@ -41,10 +41,7 @@ def guessing(bench, sizes=(50, 1000, 10_000, None)):
         guesses = [(pronouncer.pronounce(word) or [()])[0] for word in held_out]
         each = (time.process_time() - start) / len(held_out)
         nearest = [
-            min(
-                (kaldialign.edit_distance(way, guess)["total"], len(way))
-                for way in whole.entries[word]
-            )
+            min((word_errors(way, guess), len(way)) for way in whole.entries[word])
             for word, guess in zip(held_out, guesses, strict=True)
         ]
         errors, lengths = zip(*nearest, strict=True)

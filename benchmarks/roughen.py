@@ -36,12 +36,12 @@ def sound_of(path):
     return np.concatenate(list(samples(path, SAMPLE_RATE)))
 
 
-def in_babble(path, talkers, rng, out):
-    """The video with the sound of `talkers` added, as strong as its own over the whole clip."""
+def in_babble(path, talkers, rng, out, decibels=0):
+    """The video with the sound of `talkers` added, so far below its own over the whole clip."""
     speech = sound_of(path)
     voices = [np.resize(np.roll(v, -rng.integers(len(v))), len(speech)) for v in talkers]
     babble = np.sum([voice / voice.std() for voice in voices], 0)
-    mixed = (speech + babble * (speech.std() / babble.std())) / 2
+    mixed = (speech + babble * (speech.std() / babble.std()) * 10 ** (-decibels / 20)) / 2
     with av.open(str(path)) as source, av.open(str(out), "w") as target:
         video = target.add_stream_from_template(source.streams.video[0])
         audio = target.add_stream("pcm_f32le", SAMPLE_RATE, layout="mono")

@@ -1,4 +1,4 @@
-"""Training, reading, aligning and scoring sentences, with a synthetic voice and the drawn talker."""
+"""Training, reading, aligning and scoring sentences, with a synthetic voice and a drawn talker."""
 
 import csv
 import json

@@ -18,7 +18,7 @@ from lipwise.recognizers.examples import Example, manner_of
 from lipwise.recognizers.sentences.acoustics import Acoustics
 from lipwise.recognizers.sentences.decoder import Balance
 from lipwise.recognizers.sentences.hmm import Trainer
-from lipwise.recognizers.sentences.observations import OBSERVERS, RATE, STEPS
+from lipwise.recognizers.sentences.observations import OBSERVERS, RATE, STEPS, quiet
 from lipwise.recognizers.sentences.system import Fit, System, lack_in, sounds_of, vocabulary_of
 from lipwise.recognizers.sentences.topology import MAX_UNITS, Topology
 from lipwise.recognizers.sentences.transcript import Scribe, Sounds, too_long
@@ -33,7 +33,6 @@ _MOST_HELD = 300 * VIDEO_RATE  # frames that are held out, or a little more
 _MOST_JUDGED = 1200 * VIDEO_RATE  # of those that the user gave
 _MANY = 10  # speakers or recordings, from which whole ones are held out
 _PACE = 30  # seconds of speech that are taken on for each second that is left
-_QUIET = 25  # percent of a sentence's frames, from which the pause starts out
 
 
 class Syllabus:
@@ -81,12 +80,7 @@ class Syllabus:
         ]
 
     def quiet(self, stream: str) -> list[np.ndarray]:
-        """Of each sentence, the frames in which least goes on."""
-        levels = (
-            self._heard[e.reel].strength(e.span) if stream == "voice" else e.motion
-            for e in self.train
-        )
-        return [(own <= np.percentile(own, _QUIET)).repeat(STEPS) for own in levels]
+        return [quiet(self._heard[each.reel], each.span, stream) for each in self.train]
 
     def sounds(self, examples: Iterable[Example]) -> list[list[Sounds]]:
         pronouncer, keys = self.wording.pronouncer, self.wording.pronouncer.keys

@@ -17,6 +17,7 @@ from lipwise.modelfile import ModelFile
 from lipwise.nets import Network
 from lipwise.recognizers.examples import Example
 from lipwise.recognizers.sentences.acoustics import NETWORK_STEPS
+from lipwise.recognizers.sentences.observations import STILL_COST, quiet
 from lipwise.recognizers.sentences.topology import Topology
 from lipwise.recognizers.sentences.transcript import Scribe, Sounds
 from lipwise.results import OnProgress
@@ -95,8 +96,13 @@ def train_ctc(
 ) -> Trained:
     """`sides` are the training and validation examples, with the sounds of their words."""
     run, scribe = replace(run, design=run.design.changed({"mixup": 0})), Scribe(topology)
+    guide = run.design.architecture.streams[-1]
     train, val = (
-        Side(own, Whole(own, run), partial(_summed_loss, [scribe.script(t).bare for t in said]))
+        Side(
+            own,
+            Whole(own, run, [quiet(each.reel, each.span, guide).astype(int) for each in own]),
+            partial(_summed_loss, [scribe.script(t).bare for t in said]),
+        )
         for own, said in sides
     )
     return _train(train, val, len(topology), run, report)
@@ -156,6 +162,9 @@ def _aligned_loss(smoothing: float, logs: Tensor, batch: Batch) -> tuple[Tensor,
 def _summed_loss(trellises: list[Trellis], logs: Tensor, batch: Batch) -> tuple[Tensor, float]:
     """CTC, summed over every pronunciation too. Its gradient is that of the states' shares."""
     logs = logs.flatten(1, 2)
+    # Left to itself, a network may settle on reciting likely words into the opening silence.
+    still = batch.states.reshape(*logs.shape[:2], -1)[:, :, :1]
+    logs = torch.cat([logs[:, :, :1], logs[:, :, 1:] - STILL_COST * still], 2)
     scores, lengths = logs.detach().cpu().numpy(), batch.valid.sum(1).cpu().numpy() * NETWORK_STEPS
     shares, total = np.zeros_like(scores), 0.0
     for row, (index, length) in enumerate(zip(batch.chosen, lengths, strict=True)):

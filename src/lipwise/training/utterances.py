@@ -25,7 +25,7 @@ class Batch(NamedTuple):
     inputs: dict[str, Tensor]
     valid: Tensor
     chosen: list[int]  # the example of each clip
-    states: Tensor  # (clips, time, STEPS), if they are aligned
+    states: Tensor  # (clips, time, STEPS)
     own: Tensor  # (): as for words
 
     def to(self, device: torch.device) -> "Batch":
@@ -37,8 +37,9 @@ class Batch(NamedTuple):
 class Whole:
     """Sentences of like length together. A batch depends only on the seed and its step."""
 
-    def __init__(self, examples: Sequence[Example], run: Run) -> None:
-        self._examples, self._run = examples, run
+    def __init__(self, examples: Sequence[Example], run: Run, states: Sequence[np.ndarray]) -> None:
+        """`states` has a number for each 10 ms of each example."""
+        self._examples, self._run, self._aligned = examples, run, states
         self._extents = [Span(each.span.first, each.span.stop) for each in examples]
         self._lengths = np.array([extent.length for extent in self._extents])
         self._variation = Variation(run.design.recipe, run.noise, [e.reel for e in examples])
@@ -84,7 +85,9 @@ class Whole:
         return self._extents[index], self._variation.length(self._extents[index], rng)
 
     def _states(self, index: int, extent: Span, length: int) -> np.ndarray:
-        return np.zeros(length * STEPS, int)
+        places = (np.arange(length * STEPS) + 0.5) * extent.length / length
+        start = (extent.first - self._extents[index].first) * STEPS
+        return self._aligned[index][start + places.astype(int)]
 
 
 class Windows(Whole):
@@ -93,9 +96,8 @@ class Windows(Whole):
     def __init__(
         self, examples: Sequence[Example], run: Run, states: Sequence[np.ndarray], quiet: int
     ) -> None:
-        """`states` has one for each 10 ms of each example. Those under `quiet` are pauses."""
-        super().__init__(examples, run)
-        self._aligned = states
+        """The states under `quiet` are pauses."""
+        super().__init__(examples, run, states)
         self._speech = [np.flatnonzero(own >= quiet)[[0, -1]] / STEPS for own in states]
         sizes = np.ptp(self._speech, 1) + _OVERHANG
         totals = Counter[str | None]()
@@ -118,11 +120,6 @@ class Windows(Whole):
         start = max(min(round(rng.uniform(low, high)), whole.stop - taken), whole.first)
         extent = Span(start, min(start + taken, whole.stop))
         return extent, max(round(extent.length * _WINDOW / taken), 1)
-
-    def _states(self, index: int, extent: Span, length: int) -> np.ndarray:
-        places = (np.arange(length * STEPS) + 0.5) * extent.length / length
-        start = (extent.first - self._extents[index].first) * STEPS
-        return self._aligned[index][start + places.astype(int)]
 
 
 def _collate(clips: list[Streams], chosen: list[int], states: list[np.ndarray]) -> Batch:

@@ -12,12 +12,17 @@ import numpy as np
 
 from lipwise.kernels.trellis import forward_backward, viterbi
 from lipwise.recognizers.sentences.mixtures import Mixtures, powers
-from lipwise.recognizers.sentences.observations import decorrelation, discriminants, projected
+from lipwise.recognizers.sentences.observations import (
+    STILL_COST,
+    decorrelation,
+    discriminants,
+    projected,
+)
 from lipwise.recognizers.sentences.topology import Topology
-from lipwise.recognizers.sentences.transcript import Scribe, Script, Sounds
+from lipwise.recognizers.sentences.transcript import Scribe, Sounds
 from lipwise.recognizers.sentences.tying import tied
 
-_SOFT_PASSES = 8
+_SOFT_PASSES = (STILL_COST,) * 6 + (STILL_COST / 3,) * 2
 _FLAT_FRAMES = 120_000  # that those passes use, at most
 _BEAM = 250.0  # nats
 _FLOOR, _PRIOR = 0.1, 10.0  # see `Mixtures.updated`
@@ -57,7 +62,7 @@ class Trainer:
         return Density(self._projection.astype(np.float32), self._mixtures)
 
     def flat_start(self, quiet: Sequence[np.ndarray]) -> Iterator[None]:
-        """Yields after each step. `quiet` marks the frames from which the pause starts out."""
+        """Yields after each step. `quiet` marks the frames that are likely to be pauses."""
         every = -(-sum(map(len, self._frames)) // _FLAT_FRAMES)
         seen: set[int] = set()
         some = []
@@ -71,8 +76,8 @@ class Trainer:
         pause = np.arange(len(self.topology)) < self.topology.quiet
         sums = np.where(pause[:, None], *(powers(together[x]).sum(0) for x in (still, ~still)))
         self._mixtures = self._mixtures.updated(sums[None], _FLOOR, _PRIOR)
-        for _ in range(_SOFT_PASSES):
-            self.soft_pass([self._scripts[k] for k in some], values)
+        for cost in _SOFT_PASSES:
+            self._soft_pass(some, values, [quiet[k] * np.float32(cost) for k in some])
             yield
         self._align()
         for components in (2, 4):
@@ -107,12 +112,17 @@ class Trainer:
         """Of each frame of each recording."""
         return [s.state[path] for s, path in zip(self._scripts, self._paths, strict=True)]
 
-    def soft_pass(self, scripts: Sequence[Script], values: Sequence[np.ndarray]) -> None:
-        """One round of Baum-Welch."""
+    def _soft_pass(
+        self, some: list[int], values: list[np.ndarray], costs: list[np.ndarray]
+    ) -> None:
+        """One round of Baum-Welch. Each frame has a cost for being taken as part of a word."""
         sums, moves = self._mixtures.no_statistics(), np.zeros((len(self.topology), 2))
-        for script, frames in zip(scripts, values, strict=True):
+        for index, frames, cost in zip(some, values, costs, strict=True):
+            script = self._scripts[index]
             (used, trellis), given = script.narrowed(self.topology.moves), powers(frames)
-            held = forward_backward(self._mixtures.scores(given, used), trellis, _BEAM)
+            scores = self._mixtures.scores(given, used)
+            scores[:, : self.topology.quiet] += cost[:, None]
+            held = forward_backward(scores, trellis, _BEAM)
             sums[:, used] += self._mixtures.statistics(given, used, held.columns)
             leaves = (trellis.target != script.source).astype(int)
             np.add.at(moves, (script.state[script.source], leaves), held.arcs)

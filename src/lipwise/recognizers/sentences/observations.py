@@ -10,12 +10,14 @@ from lipwise.frames import VIDEO_RATE, Frames, Span
 from lipwise.sound.extractor import Extractor
 from lipwise.sound.spectrum import cosine_basis
 from lipwise.streams import voice
-from lipwise.streams.reel import Featured
-from lipwise.streams.senses import LOG_MEL
+from lipwise.streams.reel import Featured, Reel
+from lipwise.streams.senses import LOG_MEL, SENSES
 
 RATE = voice.RATE
 STEPS = RATE // VIDEO_RATE  # to a frame of a reel
+STILL_COST = 6.0  # nats that keep words out of a `quiet` frame while a model is young
 
+_NEAR = 1  # frames of a reel
 _COSINES = cosine_basis(LOG_MEL.bands, 13)
 _DEPTH = 16  # nats below the peak, at which a soft floor makes all silences alike
 _LOUD = 6  # nats below the peak, down to which a frame counts towards the mean
@@ -53,6 +55,13 @@ class Observer(NamedTuple):
 
 
 OBSERVERS = {"lips": Observer(_encoded, np.eye), "voice": Observer(_cepstra, _slopes)}
+
+
+def quiet(reel: Reel, span: Span, stream: str) -> np.ndarray:
+    """The frames near which next to nothing goes on."""
+    level = reel.strength(span) if stream == "voice" else reel.motion(span)
+    lively = np.pad(level >= SENSES[stream].edge * level.max(), _NEAR)
+    return ~sliding_window_view(lively, 2 * _NEAR + 1).max(1).repeat(STEPS)
 
 
 def spliced(values: np.ndarray, width: int) -> np.ndarray:
