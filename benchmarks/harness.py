@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+ROOT = Path(__file__).resolve().parents[1]
 LIPWISE = (sys.executable, "-m", "lipwise")
 
 # On Linux a child's peak memory starts from its parent's, so a small process stands between.

@@ -5,7 +5,7 @@ import importlib
 import sys
 from pathlib import Path
 
-from harness import Bench
+from harness import ROOT, Bench
 
 NAMES = (
     "accuracy",
@@ -26,8 +26,12 @@ NAMES = (
     "waveform",
     "loading",
     "language",
+    "an4",
+    "markov",
+    "grid",
+    "babble",
+    "librispeech",
 )
-ROOT = Path(__file__).resolve().parents[1]
 sys.path.append(str(ROOT / "tests"))  # for the server that the tests start
 
 

@@ -114,7 +114,7 @@ def test_every_list_holds_distinct_designs():
         shell(name)
 
 
-@pytest.mark.parametrize("name", [*SLIM, *SEQUENCES, *COMPRESSED, "sentences-both"])
+@pytest.mark.parametrize("name", [*SLIM, *SEQUENCES, *COMPRESSED, "sentences-faces use=both"])
 def test_trains_ignores_padding_and_exports(name):
     spec = design(name).architecture
     network, inputs = stepped(spec), random_inputs(spec, 3, 9)

@@ -63,5 +63,5 @@ def test_the_recipes_make_encoders_that_teach_can_use(data, tmp_path):
     command = ["-m", "recipes", data, "--out", tmp_path, "--steps", 2, "--rows", 6]
     subprocess.run([sys.executable, *map(str, command)], check=True, cwd=Path(__file__).parents[1])
     examples = records(data / "grid" / "sentences-val.csv")[:3]
-    model = lipwise.teach(examples, use="both", encoders=list(tmp_path.glob("*.lipwise")))
+    model = lipwise.teach(examples, use="both", encoders=list(tmp_path.glob("*-encoder.lipwise")))
     assert model.evaluate(examples).accuracy.share == 1

@@ -19,7 +19,7 @@ from lipwise.jobs.syllabus import Syllabus
 from lipwise.jobs.wording import Wording, mention_unsayable
 from lipwise.modelfile import ModelFile
 from lipwise.presets.settings import named
-from lipwise.recognizers.sentences.acoustics import Gaussian, Neural
+from lipwise.recognizers.sentences.acoustics import ACOUSTICS, Gaussian
 from lipwise.recognizers.sentences.decoder import Balance
 from lipwise.recognizers.sentences.hmm import Density, Trainer
 from lipwise.recognizers.sentences.observations import OBSERVERS
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from lipwise.training.run import Run
     from lipwise.training.sentences import Trained
 
-BALANCES = {"hmm": Balance(14.0), "hybrid": Balance(7.0), "ctc": Balance(1.0)}  # before tuning
+BALANCES = {"hmm": Balance(14.0), "hybrid": Balance(5.0), "ctc": Balance(1.0)}  # before tuning
 
 _COMPONENTS = {"hmm": 12, "hybrid": 4}  # of each state, at most, for the model that is wanted
 _HMM_SHARE = {"hmm": 0.75, "hybrid": 0.3}  # of the time that is left, at most
@@ -145,28 +145,26 @@ def hidden_markov(
     syllabus.guide = guide
     if list(guides) != [use]:
         learnt = _gaussian({stream: densities[stream] for stream in USES[use]}, trainer, syllabus)
-    learnt.acoustic.description.update(stream=use, training={"steps": steps, "steps_planned": 0})
+    learnt.acoustic.description.update(training={"steps": steps, "steps_planned": 0})
     return trainer, learnt
 
 
 def _gaussian(densities: dict[str, Density], trainer: Trainer, syllabus: Syllabus) -> Learnt:
     lips = bundled_encoder("lips", "text") if "lips" in densities else None
-    acoustics = Gaussian(densities, lips)
-    content = acoustics.content()
-    content.description.update(acoustic="hmm", precision="float32")
-    judge = syllabus.judge(acoustics, trainer.topology, BALANCES["hmm"])
-    return Learnt(content, judge, judge.trial(judge.system.balance))
+    return judged(Gaussian(densities, lips).content(), "hmm", trainer.topology, syllabus)
 
 
 def neural(trained: "Trained", kind: str, topology: Topology, syllabus: Syllabus) -> Learnt:
     """In int8, unless that reads worse."""
-    forms = {}
-    for precision, content in trained.forms().items():
-        content.description.update(acoustic=kind)
-        judge = syllabus.judge(Neural.of(content), topology, BALANCES[kind])
-        forms[precision] = Learnt(content, judge, judge.trial(judge.system.balance))
+    forms = {k: judged(content, kind, topology, syllabus) for k, content in trained.forms().items()}
     harmless = forms["int8"].trial.rate - forms["float32"].trial.rate <= _INT8_TOLERANCE
     return forms["int8" if harmless else "float32"]
+
+
+def judged(content: ModelFile, kind: str, topology: Topology, syllabus: Syllabus) -> Learnt:
+    content.description.update(acoustic=kind)
+    judge = syllabus.judge(ACOUSTICS[kind](content), topology, BALANCES[kind])
+    return Learnt(content, judge, judge.trial(judge.system.balance))
 
 
 def finished(learnt: Learnt, syllabus: Syllabus, deadline: float, report: OnProgress) -> ModelFile:

@@ -32,12 +32,7 @@ _CHAPTER_5 = Design(
     "", Architecture("b", "mobilenetv4-s", "star-v", features=512), RECIPES["chapter5"]
 )
 
-_FOR_SENTENCES = {"stem": "evened", "voice": "spectral", "roughness": 1, "warp": 0, "epochs": 200}
-_SENTENCES: dict[str, dict[str, object]] = {
-    "lips": {},
-    "voice": {"babble": (15, 25)},
-    "both": {},
-}
+_SENTENCES = _LEAN.changed({"epochs": 120, "mixup": 0, "voice": "spectral", "roughness": 0.7})
 _DOUBLING = {"dilations": (1, 2, 4, 8)}
 _MS = {"temporal": "ms-tcn", "width": 768, **_DOUBLING}
 _FAST = {"rate": 3e-3}
@@ -85,8 +80,16 @@ def _add(
 
 
 _add("lean", "the default: trains in minutes on two cores", _LEAN)
-for use, changes in _SENTENCES.items():
-    _add(f"sentences-{use}", "the default for sentences", _LEAN, _FOR_SENTENCES, changes, use=use)
+_add("sentences-lips", "the default for sentences", _SENTENCES, mixup=0.2, roughness=0)
+_add("sentences-voice", "the same, by voice", _SENTENCES, use="voice", babble=(15, 25))
+_add("sentences-both", "the same, by both", _SENTENCES, use="both")
+_add(
+    *("sentences-faces", "for the lips of people whom it never saw", _SENTENCES),
+    stem="evened",
+    roughness=1,
+    warp=0,
+    dilations=(1, 2, 4, 8, 1),
+)
 _add("mobilenetv4-star-eca", "the thesis's final model", _CHAPTER_5, attention="eca", dropout=0.05)
 _add("resnet18-dctcn", "the usual choice (Ma et al., 2021)", _CHAPTER_3)
 _add("resnet18-mstcn", "baseline (Martinez et al., 2020)", _CHAPTER_3, _MS, _FAST)

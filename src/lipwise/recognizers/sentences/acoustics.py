@@ -67,7 +67,10 @@ class Gaussian:
         encoders = {s: {"preprocessing": SENSES[s].preprocessing} for s in self._densities}
         encoders |= {"lips": self._packed.about} if self._packed else {}
         graphs = {"lips": self._packed.graph} if self._packed else {}
-        return ModelFile({"encoders": encoders}, graphs, arrays)
+        (use,) = (use for use, streams in USES.items() if set(streams) == set(self._densities))
+        return ModelFile(
+            {"stream": use, "precision": "float32", "encoders": encoders}, graphs, arrays
+        )
 
     @classmethod
     def of(cls, content: ModelFile) -> "Gaussian":
