@@ -1,7 +1,10 @@
 """The bundled model on GRID's sentences, and word edges against GRID's own."""
 
+import sys
+
 import numpy as np
-from harness import LIPWISE, ROOT, Row, in_turns, run
+from harness import LIPWISE, ROOT, Row
+from reading import DECODE, compare
 from spoken import trained, wer
 
 import lipwise
@@ -37,11 +40,7 @@ def measure(bench):
         )
         yield Row(f"Word edges within 60 ms, aligned {what}", cell)
 
-    decode = (LIPWISE[0], ROOT / "benchmarks" / "probes.py")
-    for what, clips, probe in (
-        ("one clip / importing its libraries", bench.clips[:1], "imports"),
-        ("100 clips / decoding them", bench.clips, "decode"),
-    ):
-        commands = (*LIPWISE, "read", *clips, "--model", "grid"), (*decode, probe, *clips)
-        ours, base = in_turns([lambda c=each: run(*c).seconds for each in commands], 3)
-        yield Row(f"Reading {what}", f"{ours:.2f} s", f"{base:.2f} s", f"{ours / base:.1f}x")
+    python, read = (sys.executable, "-c"), (*LIPWISE, "read", "--model", "grid")
+    imports = (*python, "import numpy, av, onnxruntime")
+    yield compare("One clip / importing the libraries", (*read, bench.clips[0]), imports, 9)
+    yield compare("100 clips / decoding", (*read, *bench.clips), (*python, DECODE, *bench.clips), 3)

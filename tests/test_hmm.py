@@ -88,7 +88,7 @@ def test_a_narrow_beam_still_finds_a_path_and_a_short_recording_none():
     scores = np.zeros((12, len(topology)), np.float32)
     scores[:, 0] = 50
     assert viterbi(scores, trellis, 1)[0] == viterbi(scores, trellis)[0] > -math.inf
-    assert forward_backward(scores, trellis, 1).total == forward_backward(scores, trellis).total
+    assert forward_backward(scores, trellis).total > viterbi(scores, trellis)[0]
     assert (
         viterbi(scores[:5], trellis)[0] == forward_backward(scores[:5], trellis).total == -math.inf
     )

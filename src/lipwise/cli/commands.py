@@ -138,7 +138,8 @@ def forget(
 @app.command()
 def show(model: ModelArgument, json: Json = False) -> None:
     """List a model's words and, if it was taught, its examples and what to expect."""
-    teaching.shown(model.absolute(), lipwise.load(model).description, as_json=json)
+    loaded = lipwise.load(model)
+    teaching.shown(loaded.path or model, loaded.description, as_json=json)
 
 
 app.command()(research.train)

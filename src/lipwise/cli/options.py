@@ -17,8 +17,8 @@ class LipsOnly(StrEnum):
     LIPS = "lips"
 
 
-_DATA_HELP = "A recording, a folder of numbered pictures, a folder of clips, or a CSV manifest."
-_LABELLED_HELP = "A folder with a subfolder for each word, or a CSV manifest with path and text."
+_DATA_HELP = "A recording, a folder of clips or of numbered pictures, a manifest or a Kaldi folder."
+_LABELLED_HELP = "A folder with a subfolder for each word, a manifest, or annotated recordings."
 # Unreadable paths are left to the library, so that one does not stop a batch.
 Clips = Annotated[list[Path], Argument(metavar="DATA...", help=_DATA_HELP, readable=False)]
 Labelled = Annotated[Path, Argument(metavar="DATA", help=_LABELLED_HELP, readable=False)]

@@ -27,6 +27,8 @@ def shown(path: Path, description: dict[str, Any], *, as_json: bool) -> None:
         say_json({"path": path, **description})
         return
     say(f"{short(path)}: {_contents(description)}.")
+    if "summary" in description:
+        say(str(description["summary"]))
     sources = defaultdict(list)
     for example in description.get("examples", ()):
         sources[example["label"]].append(example["source"])

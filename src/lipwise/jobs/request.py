@@ -191,7 +191,7 @@ def _inherited(base: "Stored", arch: Place | Design | None, named: Design) -> De
 def _check_learnt(description: dict[str, Any], out: Path, report: OnProgress) -> None:
     """A run that was starved of time says so, and does not take the place of a better model."""
     training = description["training"]
-    if training["steps"] >= min(_FEW_STEPS, training["steps_planned"]):
+    if "steps" not in training or training["steps"] >= min(_FEW_STEPS, training["steps_planned"]):
         return
     cause = f"time ran out after only {training['steps']} training steps"
     with suppress(ModelError), modelfile.interpreting(out):

@@ -24,13 +24,14 @@ from lipwise.recognizers.sentences.topology import MAX_UNITS, Topology
 from lipwise.recognizers.sentences.transcript import Scribe, Sounds, too_long
 from lipwise.recognizers.sentences.tuning import Judge
 from lipwise.results import OnProgress, notify
+from lipwise.streams.activity import SPEECH
 from lipwise.streams.reel import Featured, Reel
 from lipwise.streams.senses import bundled_encoder
 from lipwise.streams.voice import voice_signal
 
 _VALIDATION_SHARE = 0.1
 _MOST_HELD = 300 * VIDEO_RATE  # frames that are held out, or a little more
-_MOST_JUDGED = 1200 * VIDEO_RATE  # of those that the user gave
+_MOST_JUDGED = 600 * VIDEO_RATE  # of those that the user gave
 _MANY = 10  # speakers or recordings, from which whole ones are held out
 _PACE = 30  # seconds of speech that are taken on for each second that is left
 
@@ -70,7 +71,11 @@ class Syllabus:
     @property
     def streams(self) -> set[str]:
         """That can align the sentences. Lips may be guided by a voice that they will never hear."""
-        return set(self._heard[self.train[0].reel].signals)
+        streams = set(self._heard[self.train[0].reel].signals)
+        if len(streams) > 1:  # a camera records sound even if the words are only mouthed
+            peaks = [self._heard[each.reel].strength(each.span).max() for each in self.train]
+            return streams if np.percentile(peaks, 10) > SPEECH else {"lips"}
+        return streams
 
     def frames(self, stream: str, examples: Sequence[Example] = ()) -> list[np.ndarray]:
         lips = bundled_encoder("lips", "text").unpack() if stream == "lips" else None

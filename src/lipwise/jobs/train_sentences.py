@@ -2,11 +2,13 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from lipwise import presets
 from lipwise.corpora import Record, records, require_transcripts, split_of
@@ -38,6 +40,7 @@ _COMPONENTS = {"hmm": 12, "hybrid": 4}  # of each state, at most, for the model 
 _HMM_SHARE = {"hmm": 0.75, "hybrid": 0.3}  # of the time that is left, at most
 _CLEAR = 0.1  # a word error rate under which the voice is taken to be the best guide
 _INT8_TOLERANCE = 0.002  # the word error rate that int8 may add on validation data
+_DECODING = 0.02  # seconds for a sentence, where there is nothing to go by
 _JUDGING = 12  # decodings of the validation data that follow a network's training
 
 
@@ -96,7 +99,7 @@ def learn(
 
         topology = Topology.ctc(syllabus.topology.units)
         sides = [(side, syllabus.sounds(side)) for side in (syllabus.train, syllabus.val)]
-        run = replace(run, deadline=run.deadline - 0.05 * _JUDGING * len(syllabus.val) / 10)
+        run = replace(run, deadline=run.deadline - _JUDGING * _DECODING * len(syllabus.val))
         return [neural(train_ctc(sides, topology, run, report), kind, topology, syllabus)]
     trainer, gaussian = hidden_markov(syllabus, kind, use, deadline, report)
     if not run:
@@ -112,41 +115,42 @@ def hidden_markov(
     syllabus: Syllabus, kind: str, use: str, deadline: float, report: OnProgress
 ) -> tuple[Trainer, Learnt]:
     """The stream that reads best guides the others: as a rule the voice, if there is one."""
-    now, guides, steps = time.monotonic(), dict[str, tuple[float, Trainer]](), 0
-    until = now + (deadline - now) * _HMM_SHARE[kind]
-
-    def follow(stages: Iterator[None], stop: Callable[[], bool]) -> None:
-        nonlocal steps
-        for _ in stages:
-            steps += 1
-            report(Progress("Aligning", min(steps / 18, 1)))
-            if stop():
-                break
-
+    now, components = time.monotonic(), _COMPONENTS[kind]
+    until, guides = now + (deadline - now) * _HMM_SHARE[kind], dict[str, tuple[Trainer, Learnt]]()
     for stream in sorted(syllabus.streams, reverse=True):
-        if not any(rate <= _CLEAR for rate, _ in guides.values()):
-            frames = syllabus.frames(stream)
-            projection = OBSERVERS[stream].first_projection(frames[0].shape[1])
-            trainer = Trainer(
-                syllabus.topology, syllabus.sounds(syllabus.train), frames, projection
-            )
-            follow(trainer.flat_start(syllabus.quiet(stream)), lambda: False)
-            contexts = syllabus.wording.pronouncer.units != "words"
-            follow(trainer.refine(contexts, _COMPONENTS[kind]), lambda: time.monotonic() > until)
-            learnt = _gaussian({stream: trainer.density}, trainer, syllabus)
-            guides[stream] = learnt.trial.rate, trainer
-    guide = min(guides, key=lambda stream: guides[stream][0])
-    trainer = guides[guide][1]
-    densities = {guide: trainer.density}
-    for stream in set(USES[use]) - {guide}:
-        frames = syllabus.frames(stream)
-        width = len(OBSERVERS[stream].first_projection(frames[0].shape[1]))
-        densities[stream] = trainer.another(frames, width, _COMPONENTS[kind])
-    syllabus.guide = guide
-    if list(guides) != [use]:
-        learnt = _gaussian({stream: densities[stream] for stream in USES[use]}, trainer, syllabus)
-    learnt.acoustic.description.update(training={"steps": steps, "steps_planned": 0})
+        if all(learnt.trial.rate > _CLEAR for _, learnt in guides.values()):
+            trainer = _flat_started(syllabus, stream, components, until, report)
+            guides[stream] = trainer, _gaussian({stream: trainer.density}, trainer, syllabus)
+    syllabus.guide = min(guides, key=lambda stream: guides[stream][1].trial.rate)
+    trainer, learnt = guides[syllabus.guide]
+    if syllabus.guide != use:
+        densities = {
+            stream: trainer.density
+            if stream == syllabus.guide
+            else trainer.another(*_observed(syllabus, stream), components)
+            for stream in USES[use]
+        }
+        learnt = _gaussian(densities, trainer, syllabus)
     return trainer, learnt
+
+
+def _observed(syllabus: Syllabus, stream: str) -> tuple[list[np.ndarray], np.ndarray]:
+    frames = syllabus.frames(stream)
+    return frames, OBSERVERS[stream].first_projection(frames[0].shape[1])
+
+
+def _flat_started(
+    syllabus: Syllabus, stream: str, components: int, until: float, report: OnProgress
+) -> Trainer:
+    trainer = Trainer(
+        syllabus.topology, syllabus.sounds(syllabus.train), *_observed(syllabus, stream)
+    )
+    contexts = syllabus.wording.pronouncer.units != "words"
+    for done, usable in trainer.steps(syllabus.quiet(stream), contexts, components):
+        report(Progress("Aligning", done))
+        if usable and time.monotonic() > until:
+            break
+    return trainer
 
 
 def _gaussian(densities: dict[str, Density], trainer: Trainer, syllabus: Syllabus) -> Learnt:
@@ -181,7 +185,8 @@ def finished(learnt: Learnt, syllabus: Syllabus, deadline: float, report: OnProg
     content = system.content(learnt.acoustic)
     about = content.description
     about["labels"] = list(syllabus.spellings.values())
-    about["training"] |= {"examples": len(syllabus.train), "aligned_by": syllabus.guide}
+    about["training"] = about.get("training", {}) | {"examples": len(syllabus.train)}
+    about["training"] |= {"aligned_by": syllabus.guide} if syllabus.guide else {}
     if syllabus.held_out:
         about["validation"] = {"examples": len(syllabus.val), "words": trial.words}
         about["validation"] |= {"wer": trial.rate, "accuracy": {about["precision"]: 1 - trial.rate}}

@@ -11,7 +11,8 @@ import numpy as np
 from lipwise.kernels.compiling import Kernel
 
 _NEGLIGIBLE = 1e-7  # a state's share of a frame
-_SWAMPED = 18.0  # nats by which one term of a sum may lie below another before it adds nothing
+_FAINTEST = 1e-280  # its share of the forward sum, below which the arithmetic would fail
+_DEEPEST = -400.0  # nats below a frame's best score, at which the others are held
 
 
 class Trellis(NamedTuple):
@@ -47,19 +48,22 @@ def viterbi(
     return total, path
 
 
-def forward_backward(scores: np.ndarray, trellis: Trellis, beam: float = math.inf) -> Occupancy:
-    """`beam` is as for `viterbi`."""
-    scores, states = _checked(scores, trellis), len(trellis.column)
-    arriving = np.full((len(scores), states), -math.inf)
-    _FORWARD.compiled()(scores, *trellis[:-1], beam, arriving)
-    ends = arriving[-1] + scores[-1, trellis.column] + trellis.final
-    columns, arcs = np.zeros_like(scores), np.zeros(len(trellis.target))
-    if (total := float(np.logaddexp.reduce(ends))) > -math.inf:
-        shares = np.stack([np.exp(ends - total), np.zeros(states)])
-        _BACKWARD.compiled()(scores, *trellis[:4], arriving, shares, columns, arcs)
-    elif beam < math.inf:
-        return forward_backward(scores, trellis)
-    return Occupancy(total, columns, arcs)
+def forward_backward(scores: np.ndarray, trellis: Trellis) -> Occupancy:
+    """Works in scaled probabilities, not logs, so paths some 600 nats behind the best are lost."""
+    scores = _checked(scores, trellis)
+    best = scores.max(1, keepdims=True)
+    likely = np.exp(np.maximum(scores - best, _DEEPEST), dtype=float)
+    arcs = (*trellis[:3], np.exp(trellis.chance))
+    arriving, scales = np.zeros((len(scores), len(trellis.column))), np.ones(len(scores))
+    arriving[0] = np.exp(trellis.start)
+    _FORWARD.compiled()(likely, *arcs, arriving, scales)
+    ends = arriving[-1] * likely[-1, trellis.column] * np.exp(trellis.final)
+    columns, counts = np.zeros_like(scores), np.zeros(len(trellis.target))
+    if not (last := ends.sum()) > 0:
+        return Occupancy(-math.inf, columns, counts)
+    shares = np.stack([ends / last, np.zeros_like(ends)])
+    _BACKWARD.compiled()(likely, *arcs, arriving, scales, shares, columns, counts)
+    return Occupancy(math.log(last) - np.log(scales).sum() + best.sum(dtype=float), columns, counts)
 
 
 def _checked(scores: np.ndarray, trellis: Trellis) -> np.ndarray:
@@ -112,61 +116,58 @@ def _viterbi(
 
 
 def _forward(
-    scores: np.ndarray,
+    likely: np.ndarray,
     column: np.ndarray,
     first: np.ndarray,
     target: np.ndarray,
     chance: np.ndarray,
-    start: np.ndarray,
-    beam: float,
     arriving: np.ndarray,
+    scales: np.ndarray,
 ) -> None:
     """`arriving` is the chance of being in a state, before its frame is scored."""
-    for state in range(len(column)):
-        arriving[0, state] = start[state]
-    for time in range(len(scores) - 1):
-        best, row, now, coming = -math.inf, scores[time], arriving[time], arriving[time + 1]
+    for time in range(len(likely) - 1):
+        total, row, now, coming = 0.0, likely[time], arriving[time], arriving[time + 1]
         for state in range(len(column)):
-            best = max(best, now[state] + row[column[state]])
+            total += now[state] * row[column[state]]
+        if not total > 0:
+            return
+        scales[time] = 1 / total
         for state in range(len(column)):
-            total = now[state] + row[column[state]]
-            if not total > best - beam:
-                now[state] = -math.inf
-                continue
-            for arc in range(first[state], first[state + 1]):
-                held, more = coming[target[arc]], total + chance[arc]
-                apart = abs(held - more)
-                extra = math.log(1 + math.exp(-apart)) if apart < _SWAMPED else 0.0
-                coming[target[arc]] = max(held, more) + extra
+            held = now[state] * (row[column[state]] * scales[time])
+            if held > _FAINTEST:
+                for arc in range(first[state], first[state + 1]):
+                    coming[target[arc]] += held * chance[arc]
 
 
 def _backward(
-    scores: np.ndarray,
+    likely: np.ndarray,
     column: np.ndarray,
     first: np.ndarray,
     target: np.ndarray,
     chance: np.ndarray,
     arriving: np.ndarray,
+    scales: np.ndarray,
     shares: np.ndarray,
     columns: np.ndarray,
-    arcs: np.ndarray,
+    counts: np.ndarray,
 ) -> None:
-    """Each state hands its share of a frame back along the arcs that led to it: no logs needed."""
+    """Each state hands its share of a frame back along the arcs that led to it."""
     later, now = shares[0], shares[1]
-    for state in range(len(column)):
-        columns[-1, column[state]] += later[state]
-    for time in range(len(scores) - 2, -1, -1):
+    for time in range(len(likely) - 1, -1, -1):
         for state in range(len(column)):
-            share, total = 0.0, arriving[time, state] + scores[time, column[state]]
-            if total > -math.inf:
+            if later[state] > _NEGLIGIBLE:
+                columns[time, column[state]] += later[state]
+                later[state] /= arriving[time, state]
+            else:
+                later[state] = 0.0
+        for state in range(len(column) if time else 0):
+            held = arriving[time - 1, state] * (likely[time - 1, column[state]] * scales[time - 1])
+            share = 0.0
+            if held > _FAINTEST:
                 for arc in range(first[state], first[state + 1]):
-                    to = target[arc]
-                    if later[to] > _NEGLIGIBLE:
-                        part = later[to] * math.exp(total + chance[arc] - arriving[time + 1, to])
-                        share += part
-                        arcs[arc] += part
-                if share > _NEGLIGIBLE:
-                    columns[time, column[state]] += share
+                    part = held * chance[arc] * later[target[arc]]
+                    share += part
+                    counts[arc] += part
             now[state] = share
         later, now = now, later
 

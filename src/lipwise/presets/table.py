@@ -82,7 +82,13 @@ def _add(
 _add("lean", "the default: trains in minutes on two cores", _LEAN)
 _add("sentences-lips", "the default for sentences", _SENTENCES, mixup=0.2, roughness=0)
 _add("sentences-voice", "the same, by voice", _SENTENCES, use="voice", babble=(15, 25))
-_add("sentences-both", "the same, by both", _SENTENCES, use="both")
+_add(
+    "sentences-both",
+    "the same, by both",
+    _SENTENCES,
+    use="both",
+    babble=(-15, -10, -5, 0, 5, 10, 20),
+)
 _add(
     *("sentences-faces", "for the lips of people whom it never saw", _SENTENCES),
     stem="evened",

@@ -20,6 +20,7 @@ _AGAIN_COST = 2.0  # for a further sentence in one stretch
 _WORD_BEAM = 0.7  # of the beam
 _MOST_TOKENS = 6000
 _RETRIES = (1, 4, 50)  # times the beam, until some path ends as the language allows
+_CAUTION = 0.6  # on the acoustic cost in confidences, which would else be too sure
 _LEAST_SHARE = 1e-4  # of the probability, for a word to be counted as a rival
 _MOST_STEPS = 200_000  # of the search for other sentences
 
@@ -100,7 +101,7 @@ class Readings:
     def _shares(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Of each arc that matters: its word, its first and last frames, and its probability."""
         points, links, costs, _ = self._lattice
-        (sources, targets, _), own = links.T, costs[:, 0]
+        (sources, targets, _), own = links.T, costs @ [_CAUTION, 1 - _CAUTION]
         start = np.where(np.arange(len(points)) == 0, 0, math.inf)
         before = beam.sweep(sources, targets, own, start, soft=True)
         after = beam.sweep(targets[::-1], sources[::-1], own[::-1], self._ends, soft=True)

@@ -5,7 +5,9 @@ frames are projected, the units learn their contexts and the mixtures grow.
 """
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -61,8 +63,18 @@ class Trainer:
     def density(self) -> Density:
         return Density(self._projection.astype(np.float32), self._mixtures)
 
-    def flat_start(self, quiet: Sequence[np.ndarray]) -> Iterator[None]:
-        """Yields after each step. `quiet` marks the frames that are likely to be pauses."""
+    def steps(
+        self, quiet: Sequence[np.ndarray], contexts: bool, components: int
+    ) -> Iterator[tuple[float, bool]]:
+        """Train. After each step, yields the share that is done, and whether it could stop there.
+
+        `quiet` marks the frames that are likely to be pauses.
+        """
+        stages = chain(self._flat_start(quiet), self._refine(contexts, components))
+        for step, _ in enumerate(stages, 1):
+            yield step / (len(_SOFT_PASSES) + 9), bool(self._paths)
+
+    def _flat_start(self, quiet: Sequence[np.ndarray]) -> Iterator[None]:
         every = -(-sum(map(len, self._frames)) // _FLAT_FRAMES)
         seen: set[int] = set()
         some = []
@@ -85,8 +97,7 @@ class Trainer:
             self._align()
             yield
 
-    def refine(self, contexts: bool, components: int) -> Iterator[None]:
-        """Yields after each step, at any of which it may be left."""
+    def _refine(self, contexts: bool, components: int) -> Iterator[None]:
         self._discriminate()
         self._align()
         yield
@@ -99,10 +110,12 @@ class Trainer:
             yield
         self._refit(components)
 
-    def another(self, frames: Sequence[np.ndarray], width: int, components: int) -> Density:
+    def another(
+        self, frames: Sequence[np.ndarray], projection: np.ndarray, components: int
+    ) -> Density:
         """The density of another stream of the same recordings, for the same states."""
-        other = object.__new__(Trainer)
-        vars(other).update(vars(self), _frames=frames, _projection=np.empty((width, 0)))
+        other = copy(self)
+        other._frames, other._projection = frames, projection
         other._discriminate()
         for wanted in np.geomspace(2, components, 4).round().astype(int):
             other._refit(wanted)
@@ -122,7 +135,7 @@ class Trainer:
             (used, trellis), given = script.narrowed(self.topology.moves), powers(frames)
             scores = self._mixtures.scores(given, used)
             scores[:, : self.topology.quiet] += cost[:, None]
-            held = forward_backward(scores, trellis, _BEAM)
+            held = forward_backward(scores, trellis)
             sums[:, used] += self._mixtures.statistics(given, used, held.columns)
             leaves = (trellis.target != script.source).astype(int)
             np.add.at(moves, (script.state[script.source], leaves), held.arcs)

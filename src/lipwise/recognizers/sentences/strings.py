@@ -23,7 +23,7 @@ from lipwise.streams.reel import Reel
 _SHARPNESS = 10.0  # nats for the distance between unrelated frames
 _STAY = -1.0  # nats
 # The distance of a frame from a pause, over that between unrelated frames, by its strength.
-_STRENGTHS, _PAUSE = (0.5, 2.0), (0.35, 1.0)
+_STRENGTHS, _PAUSE = (0.5, 2.0), (0.45, 1.0)
 _BALANCE = Balance(3.0, 3.0, 25.0)
 _FIT = Fit(2.0, 6.0, 6.0)
 _LONGEST = 10 * VIDEO_RATE

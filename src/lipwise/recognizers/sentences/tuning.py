@@ -81,4 +81,6 @@ class Judge:
             return Fit(round(max(good, bad / 4), 4), round(bad + good + 0.1, 4))
         bad = max(bad, 2 * good + 0.1)
         usual = np.percentile(trial.misfits or [0], 95)
-        return Fit(round(good, 4), round(bad, 4), round(max(_LENIENCY * float(usual), bad / 2), 4))
+        return Fit(
+            round(good, 4), round(bad, 4), round(max(_LENIENCY * float(usual), 0.4 * bad), 4)
+        )
