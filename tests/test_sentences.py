@@ -217,6 +217,17 @@ def test_aligning_a_long_recording_with_passages_missing_on_both_sides(hmm, tmp_
     assert unwritten == pytest.approx(times[189, 1] - times[100, 0], rel=0.15)
 
 
+def test_aligning_across_long_pauses(hmm, tmp_path):
+    said = sentences(4, 2)
+    parts = [voices.spaced([_said(word, 1) for word in words], 0.08) for words in said]
+    sound, starts = voices.spaced([sound for sound, _ in parts], 25)
+    sound += np.random.default_rng(0).normal(0, 1e-3, len(sound))
+    reading = hmm.align(voices.write(tmp_path / "a.wav", sound), " ".join(map(" ".join, said)))
+    times = np.vstack([own + start for (_, own), (start, _) in zip(parts, starts, strict=True)])
+    assert np.abs(edges(reading) - times).max() < 0.1
+    assert all(each.text for each in reading.doubtful)
+
+
 def test_rows_that_cannot_be_used_are_named(hmm, corpus, tmp_path):
     (tmp_path / "l.dict").write_text(LEXICON + "zebra /z /e\n")
     rows = [(corpus.clip, "water " * 99), (corpus.clip, "no zebra"), (corpus.clip, "zebra")]

@@ -32,7 +32,7 @@ def handler(system: System, report: OnProgress) -> Handler[Opened, Reading]:
 
     def align(opened: Opened, record: Record, span: Span) -> Reading:
         try:
-            words, doubtful, lacks = aligner.align(opened.hear, span, tokens(record.text or ""))
+            words, doubtful, lacks = aligner.align(opened, span, tokens(record.text or ""))
         except ValueError as error:
             raise MediaError(f"{record.path}: {error}") from error
         for lack in lacks:

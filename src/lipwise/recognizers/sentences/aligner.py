@@ -6,7 +6,6 @@ worked through a window at a time, so memory does not grow with its length.
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from itertools import groupby, pairwise
 from typing import NamedTuple, cast
 
@@ -14,15 +13,14 @@ import numpy as np
 
 from lipwise.frames import VIDEO_RATE, Frames, Span
 from lipwise.kernels.trellis import viterbi
-from lipwise.recognizers.sentences.acoustics import Hearing
-from lipwise.recognizers.sentences.reader import lingering, seconds
+from lipwise.recognizers.sentences.reader import Opened, lingering, seconds
+from lipwise.recognizers.sentences.scores import Scores
 from lipwise.recognizers.sentences.system import System, lack_in
 from lipwise.recognizers.sentences.transcript import FILLER, Scribe, Slack, Sounds, too_long
 from lipwise.results import Phone, Word
 
 POOR, UNSAID, UNWRITTEN = "poor fit", "not said", "not in the transcript"
 
-_BLOCK, _CONTEXT = 250, 25  # frames of a reel that are scored at once, and on either side of them
 _WINDOW, _UNSETTLED = 40, 8  # seconds; and at its end, where what follows may yet change the path
 _WORDS = 300  # that one window may hold
 _SEARCHED = 3000  # words in which a lost place is looked for
@@ -58,9 +56,9 @@ class Aligner:
         )
         self._moves = np.vstack([system.topology.moves, system.topology.moves.mean(0)[[0, 0]]])
 
-    def align(self, hear: Hearing, span: Span, tokens: Sequence[str]) -> Alignment:
+    def align(self, opened: Opened, span: Span, tokens: Sequence[str]) -> Alignment:
         """Raises `ValueError`, with the cause, if the transcript cannot be the recording's."""
-        system, scores = self._system, _Scores(hear, span)
+        system, scores = self._system, Scores(self._system, opened, span, len(tokens))
         sounds = list(map(system.sounds, tokens))
         unsayable = dict.fromkeys(t for t, own in zip(tokens, sounds, strict=True) if not own)
         lacks = [lack_in(token, system.pronouncer, system.topology) for token in unsayable]
@@ -80,7 +78,7 @@ class Aligner:
         ]
         return Alignment([w for w in found if w.text], [w for w in found if w.reason], lacks)
 
-    def _walk(self, scores: "_Scores", sounds: list[Sounds]) -> Iterator[_Stretch]:
+    def _walk(self, scores: Scores, sounds: list[Sounds]) -> Iterator[_Stretch]:
         """Words are taken up only at anchors, so chance likenesses cannot lead it astray."""
         size, unsettled = (round(each * scores.rate) for each in (_WINDOW, _UNSETTLED))
         done, end, word = scores.whole.first, scores.whole.stop, 0
@@ -115,7 +113,7 @@ class Aligner:
         return []
 
     def _bridge(
-        self, scores: "_Scores", frames: Span, sounds: list[Sounds], word: int
+        self, scores: Scores, frames: Span, sounds: list[Sounds], word: int
     ) -> Iterator[_Stretch]:
         """The words from `word` to the last, as well as they go in these frames."""
         size, unsettled = (round(each * scores.rate) for each in (_WINDOW, _UNSETTLED))
@@ -215,28 +213,3 @@ def _given_to_words(stretches: list[_Stretch]) -> list[_Stretch]:
         edges = pairwise(np.linspace(*whole, len(words) + 1).round().tolist())
         settled += [_Stretch(word, Span(*pair)) for word, pair in zip(words, edges, strict=True)]
     return settled
-
-
-class _Scores:
-    """Those of a span on demand, counted in the acoustic model's frames."""
-
-    def __init__(self, hear: Hearing, span: Span) -> None:
-        count = max(int(span.length // _BLOCK), 1) if span.length > 3 * _BLOCK else 1
-        self._edges = edges = np.linspace(span.first, span.stop, count + 1).round().astype(int)
-
-        @lru_cache(8)
-        def block(index: int) -> Frames:
-            return hear(Span(*edges[index : index + 2].tolist()).widened(_CONTEXT, span))
-
-        self._block, self.rate = block, block(0).rate
-        self._edges = (edges * self.rate / VIDEO_RATE).round().astype(int)
-        self.whole = Span(*self._edges[[0, -1]].tolist())
-
-    def frames(self, start: int, stop: int) -> Frames:
-        parts = []
-        for index, (low, high) in enumerate(pairwise(self._edges.clip(start, stop))):
-            if low < high:
-                block = self._block(index)
-                parts.append(block.values[low - block.first : high - block.first])
-        values = np.concatenate(parts)
-        return Frames(values, np.ones(len(values), np.float32), self.rate, start)
