@@ -34,6 +34,7 @@ def test_words_in_text():
     assert text.fold("L\u2019E\u0301te\u0301") == "l'été"
     assert text.tokens("« Oui ! » dit-il , ( bas )") == ["« Oui ! »", "dit-il ,", "( bas )"]
     assert text.tokens(" … - ") == []
+    assert text.tokens("<s> yes <unk> </s>") == ["yes", "<unk>"]
     typed = "'bout 'word', ma' \"don't\" end.' <noise>. {LG} [laughter] (aside) हैं। ¿qué? - $5"
     words = "'bout word ma' don't end <noise> {LG} [laughter] aside हैं qué $5"
     assert text.words_of(typed) == list(map(text.bare, text.tokens(typed))) == words.split()

@@ -43,12 +43,8 @@ def read_sentences(path: Path) -> list[list[str]]:
     for pattern, cause in _OTHERS.items():
         if re.match(pattern, start[:2000]):
             raise DataError(f"{path}: {cause}")
-    lines = (
-        words
-        for line in text.read_text(path).split("\n")
-        if (words := [w for w in text.words_of(line) if w.lower() not in ("<s>", "</s>")])
-    )
-    if not (sentences := list(lines)):
+    lines = map(text.words_of, text.read_text(path).split("\n"))
+    if not (sentences := list(filter(None, lines))):
         raise DataError(f"{path}: has no words; write a sentence on each line")
     return sentences
 

@@ -15,6 +15,7 @@ MAX_BYTES = 64 << 20  # unpacked
 _APOSTROPHES = frozenset("'\u2018\u2019")
 _ORNAMENTS = "`\u00b4<>|~^=\u266a\u266b"  # symbols to Unicode, but typed as punctuation
 _BRACKETS = ("<>", "{}", "[]")
+_ENDS = frozenset(("<s>", "</s>", "<S>", "</S>"))  # of a sentence, in Sphinx's transcripts
 
 
 def fold(word: str) -> str:
@@ -29,7 +30,7 @@ def tokens(text: str) -> list[str]:
     """The words as typed. Punctuation that stands alone joins its neighbour, after a space."""
     found: list[list[str]] = []
     waiting: list[str] = []
-    for piece in text.split():
+    for piece in _pieces(text):
         if _is_word(piece):
             found.append([*waiting, piece])
             waiting = []
@@ -65,7 +66,7 @@ def bare(token: str) -> str:
 
 def words_of(text: str) -> list[str]:
     """The bare tokens."""
-    return [bare(piece) for piece in text.split() if _is_word(piece)]
+    return [bare(piece) for piece in _pieces(text) if _is_word(piece)]
 
 
 def is_tag(word: str) -> bool:
@@ -112,6 +113,10 @@ def decoded(content: bytes, path: Path) -> str:
         raise DataError(f"{path}: is not UTF-8 text; save it as UTF-8")
     # Files that were joined end to end have byte order marks inside.
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
+
+
+def _pieces(text: str) -> list[str]:
+    return [piece for piece in text.split() if piece not in _ENDS]
 
 
 def _is_word(piece: str) -> bool:
