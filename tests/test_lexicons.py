@@ -183,3 +183,9 @@ def test_pronounce(small, cli):
     assert "'42': is not in" in done.err
     done = cli("pronounce", "at", "--lexicon", small, "--json")
     assert done.json == [{"word": "at", "phones": [["AE", "T"]], "guessed": False}]
+
+
+def test_a_compound_is_said_as_its_parts():
+    lexicon = Lexicon({"x": (("EH", "K", "S"),), "a": (("EY",), ("AH",))}, {"x": "x", "a": "a"})
+    said = Pronouncer("phones", lexicon).pronounce("x-a\u2014x")
+    assert [" ".join(each) for each in said] == ["EH K S EY EH K S", "EH K S AH EH K S"]

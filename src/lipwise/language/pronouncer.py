@@ -1,10 +1,12 @@
 """Words as strings of the units that an acoustic model knows."""
 
+import re
 import unicodedata
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
+from itertools import islice, product
 from threading import Lock
 from typing import Self
 
@@ -20,6 +22,8 @@ UNITS = ("phones", "letters", "words")
 
 _PREFIX = "lexicon-"
 _COLUMNS = ("keys", "ways", "spellings")
+_JOINT = re.compile("[-_/\u2010-\u2015]+")  # of a compound
+_MOST_JOINED = 4  # pronunciations of one
 
 
 class DamageError(ModelError, ValueError):
@@ -58,12 +62,15 @@ class Pronouncer:
             # A quotation of several words leaves an apostrophe on its first and last.
             if listed := self._listed(key) or self._listed(key.strip("'")):
                 return listed
+            parts = [self._listed(part) for part in _JOINT.split(key)]
+            if all(parts):
+                return tuple(sum(each, ()) for each in islice(product(*parts), _MOST_JOINED))
             way = () if is_tag(key) else self._guess(key)
         elif self.units == "words" or is_tag(key):
             way = (key,) if key else ()
         else:
-            parts = unicodedata.normalize("NFD", key)
-            way = tuple(part for part in parts if unicodedata.category(part)[0] in "LMN")
+            signs = unicodedata.normalize("NFD", key)
+            way = tuple(sign for sign in signs if unicodedata.category(sign)[0] in "LMN")
         return (way,) if way else ()
 
     @cached_property
