@@ -261,6 +261,13 @@ def test_one_sentence_is_enough_to_align_it(corpus):
     assert not model.align(corpus.clip, corpus.text).doubtful
 
 
+def test_a_corpus_of_one_word_or_one_frame(corpus):
+    speak(clip := corpus.root / "word.wav", ["water"])
+    model = train(corpus, "word", Record(clip, "water"), acoustic="hmm", units="words")
+    assert not model.align(clip, "water").doubtful
+    assert train(corpus, "frame", Record(clip, "a", 0.4, 0.44), acoustic="hmm").labels == ("a",)
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

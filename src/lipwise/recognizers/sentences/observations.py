@@ -90,6 +90,8 @@ def discriminants(
     within = (squares - means.T @ sums) / counts.sum()
     # With few frames, the scatter is drawn towards its diagonal.
     within += np.diag(within.diagonal() * (1e-4 + width / counts.sum()) + 1e-6)
+    # With next to none, float32's rounding can leave it below zero.
+    within -= 2 * min(np.linalg.eigvalsh(within)[0], 0) * np.eye(width)
     whiten = np.linalg.inv(np.linalg.cholesky(within)).T
     between = (means - sums.sum(0) / counts.sum()) * np.sqrt(counts)
     directions = np.linalg.svd(between @ whiten, full_matrices=False)[2]

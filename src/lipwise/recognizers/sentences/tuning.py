@@ -20,6 +20,7 @@ from lipwise.recognizers.sentences.transcript import Scribe, Sounds
 _WEIGHTS = (0.7, 1.4, 0.5, 2.0)  # times the usual one
 _PENALTIES = (1.0, -1.0, 2.5, -2.0, 4.0)
 _LEAST_GAIN = 0.03  # of the errors, and over one: less than that is chance
+_LEAST_WRONG = 2.0  # nats; a lone unit backwards is itself, and so shows no misfit
 _LENIENCY = 2.0  # times the misfit of nearly all held-out sentences, up to which one is believed
 
 
@@ -78,7 +79,7 @@ class Judge:
                 gaps[row] += short.sum(), len(spoken)
         good, bad = (gaps[:, 0] / np.maximum(gaps[:, 1], 1)).tolist()
         if not held_out:  # a model fits what it learnt from far better than anything new
-            return Fit(round(max(good, bad / 4), 4), round(bad + good + 0.1, 4))
+            return Fit(round(max(good, bad / 4), 4), round(max(bad + good + 0.1, _LEAST_WRONG), 4))
         bad = max(bad, 2 * good + 0.1)
         usual = np.percentile(trial.misfits or [0], 95)
         return Fit(
