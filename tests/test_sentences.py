@@ -354,6 +354,9 @@ def test_lips_and_both(tmp_path):
         model = trained(column, None)
         assert (model.stream, model.description["training"]["aligned_by"]) == ("lips", guide)
         assert model.read(silent, closed=True).text == text
+    notes, mixed = [], [Record(row[number > 0], row[2]) for number, row in enumerate(rows[:3])]
+    train(SimpleNamespace(root=tmp_path), "mixed", mixed, acoustic="hmm", progress=notes.append)
+    assert any("0.mp4 has no sound" in each.note for each in notes)
     both = trained(1, "both")
     assert {both.read(voiced, use=use, closed=True).text for use in (None, "voice", "lips")} == {
         text

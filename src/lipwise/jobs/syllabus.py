@@ -4,6 +4,7 @@ import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -116,15 +117,15 @@ class Syllabus:
     def _heard(self) -> dict[Reel, Reel]:
         """Each reel with its sound, if they all have some."""
         reels = dict.fromkeys(each.reel for each in (*self.train, *self.val))
-        try:
-            return {
-                reel: reel
-                if "voice" in reel.signals
-                else Reel({**reel.signals, "voice": voice_signal(reel.signals["lips"].source)})
-                for reel in reels
-            }
-        except MediaError:
-            return {reel: reel for reel in reels}
+        heard = {reel: _with_sound(reel) for reel in reels}
+        silent = [reel for reel in reels if "voice" not in heard[reel].signals]
+        if 0 < len(silent) < len(reels) / 2:
+            notify(
+                self._report,
+                f"{silent[0].signals['lips'].source} has no sound ({len(silent)} of {len(reels)} "
+                "clips), so the lips alone align them all; without such clips, the voice would",
+            )
+        return {reel: reel for reel in reels} if silent else heard
 
     def _kept(
         self, examples: list[Example], fault: Callable[[Example], str | None]
@@ -210,3 +211,10 @@ class Syllabus:
                 taken, room = taken + units, room - length
                 held.update(groups[index])
         return [e for e in ordered if e not in held], [e for e in ordered if e in held]
+
+
+def _with_sound(reel: Reel) -> Reel:
+    if "voice" not in reel.signals:
+        with suppress(MediaError):
+            return Reel({**reel.signals, "voice": voice_signal(reel.signals["lips"].source)})
+    return reel
