@@ -34,14 +34,14 @@ if TYPE_CHECKING:
     from lipwise.training.run import Run
     from lipwise.training.sentences import Trained
 
-BALANCES = {"hmm": Balance(14.0), "hybrid": Balance(5.0), "ctc": Balance(1.0)}  # before tuning
-
-_COMPONENTS = {"hmm": 12, "hybrid": 4}  # of each state, at most, for the model that is wanted
+_WEIGHTS = {"hmm": 14.0, "hybrid": 5.0, "ctc": 1.0}  # of the language, before tuning
+_COMPONENTS, _FOR_ALIGNING = 12, 4  # of each state, at most
+_BLEND = 0.35  # the share of the mixtures' scores that a hybrid for the voice may add to its own
 _HMM_SHARE = {"hmm": 0.75, "hybrid": 0.3}  # of the time that is left, at most
 _CLEAR = 0.1  # a word error rate under which the voice is taken to be the best guide
 _INT8_TOLERANCE = 0.002  # the word error rate that int8 may add on validation data
 _DECODING = 0.02  # seconds for a sentence, where there is nothing to go by
-_JUDGING = 12  # decodings of the validation data that follow a network's training
+_JUDGING = 14  # decodings of the validation data that follow a network's training
 
 
 class Learnt(NamedTuple):
@@ -83,9 +83,9 @@ def train_sentences(
         run = request.run(design, (base, None), noises, team) if team else None
         models = learn(syllabus, kind, use, run, deadline, report)
         if acoustic or request.arch or request.init:
-            models = models[-1:]
+            models = [each for each in models if each.acoustic.description["acoustic"] == kind]
         chosen = min(reversed(models), key=lambda each: each.trial.errors)
-        if chosen is not models[-1]:
+        if chosen.acoustic.description["acoustic"] != kind:
             notify(report, "Kept the HMM-GMM, which read the held-out sentences better.")
         return request.deliver(finished(chosen, syllabus, request.deadline, report), team)
 
@@ -108,14 +108,23 @@ def learn(
 
     run = replace(run, deadline=run.deadline - _JUDGING * gaussian.trial.seconds)
     trained = train_hybrid(syllabus.aligned(trainer), trainer.topology, run, report)
-    return [gaussian, neural(trained, kind, trainer.topology, syllabus)]
+    models = [gaussian, alone := neural(trained, kind, trainer.topology, syllabus)]
+    if use == "voice" and alone.trial.rate < 2 * gaussian.trial.rate + _CLEAR:  # it has learnt
+        own = alone.acoustic
+        about, arrays = own.description | {"blend": _BLEND}, own.arrays | gaussian.acoustic.arrays
+        content = replace(own, description=about, arrays=arrays)
+        models.append(judged(content, kind, trainer.topology, syllabus))
+    return models
 
 
 def hidden_markov(
     syllabus: Syllabus, kind: str, use: str, deadline: float, report: OnProgress
 ) -> tuple[Trainer, Learnt]:
     """The stream that reads best guides the others: as a rule the voice, if there is one."""
-    now, components = time.monotonic(), _COMPONENTS[kind]
+    now, components = (
+        time.monotonic(),
+        _COMPONENTS if kind == "hmm" or use == "voice" else _FOR_ALIGNING,
+    )
     until, guides = now + (deadline - now) * _HMM_SHARE[kind], dict[str, tuple[Trainer, Learnt]]()
     for stream in sorted(syllabus.streams, reverse=True):
         if all(learnt.trial.rate > _CLEAR for _, learnt in guides.values()):
@@ -167,7 +176,8 @@ def neural(trained: "Trained", kind: str, topology: Topology, syllabus: Syllabus
 
 def judged(content: ModelFile, kind: str, topology: Topology, syllabus: Syllabus) -> Learnt:
     content.description.update(acoustic=kind)
-    judge = syllabus.judge(ACOUSTICS[kind](content), topology, BALANCES[kind])
+    weight = _WEIGHTS[kind] + content.description.get("blend", 0) * _WEIGHTS["hmm"] / 2
+    judge = syllabus.judge(ACOUSTICS[kind](content), topology, Balance(weight))
     return Learnt(content, judge, judge.trial(judge.system.balance))
 
 
@@ -203,7 +213,7 @@ def _kind(request: Request, acoustic: str | None) -> str:
     if not (acoustic or for_networks or has_pytorch()):
         notify(request.progress, "Training an HMM-GMM. With PyTorch, a hybrid would read better.")
         return "hmm"
-    kind = named("acoustic model", acoustic or "hybrid", {name: name for name in BALANCES})
+    kind = named("acoustic model", acoustic or "hybrid", {name: name for name in _WEIGHTS})
     if kind == "hmm" and for_networks:
         raise UsageError(f"--{for_networks[0]} is for networks; leave out it or --acoustic hmm")
     if kind != "hmm":

@@ -87,6 +87,7 @@ _add(
     "the same, by both",
     _SENTENCES,
     use="both",
+    mixup=0.2,
     babble=(-15, -10, -5, 0, 5, 10, 20),
 )
 _add(

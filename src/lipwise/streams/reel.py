@@ -13,7 +13,7 @@ from lipwise.runtime import Graph
 from lipwise.streams import activity, voice
 from lipwise.streams.encoder import Encoded, Encoder
 from lipwise.streams.lips import LipOptions
-from lipwise.streams.loudness import loudness
+from lipwise.streams.loudness import Loudness, loudness
 from lipwise.streams.senses import SENSES
 from lipwise.streams.signal import Signal
 
@@ -81,17 +81,24 @@ class Reel:
 
     def strength(self, span: Span) -> np.ndarray:
         """The voice's, on the scale of motion."""
-        return self._strength[span.first : span.stop].copy()
+        own = self._loudness.strength[span.first * _HOPS : span.stop * _HOPS]
+        return own.reshape(-1, _HOPS).max(1) * activity.SPEECH
+
+    def clarity(self, span: Span) -> np.ndarray:
+        """The voice's, from 0 to 1, for each of its own frames."""
+        return self._loudness.clarity[span.first * _HOPS : span.stop * _HOPS]
 
     def absences(self, span: Span) -> list[Span]:
         """The stretches in which the face is lost, if there is nothing else to go by."""
         return [] if "voice" in self.signals else activity.absences(self.signals["lips"], span)
 
     @cached_property
-    def _strength(self) -> np.ndarray:
-        own = loudness(self.signals["voice"]).strength[: len(self) * _HOPS]
-        own = np.pad(own, (0, len(self) * _HOPS - len(own)))
-        return (own.reshape(-1, _HOPS).max(1) * activity.SPEECH).astype(np.float32)
+    def _loudness(self) -> Loudness:
+        """As long as the reel."""
+        length, own = len(self) * _HOPS, loudness(self.signals["voice"])
+        return Loudness(
+            *(np.pad(x[:length], (0, max(length - len(x), 0))).astype("f4") for x in own)
+        )
 
 
 class Featured:

@@ -4,7 +4,7 @@ The decoder compares states within a frame, so any constant may be added to a fr
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -38,18 +38,14 @@ class Gaussian:
     def __call__(self, reel: Reel) -> Hearing:
         opened = Featured(reel, self._lips, None)
         streams = [name for name in self._densities if name in reel.signals]
-        says = {name: np.ones(len(reel) * STEPS, np.float32) for name in streams}
-        if len(streams) > 1:
-            sense, signal = SENSES["voice"], reel.signals["voice"]
-            clarity = sense.gauge(signal).clarity(Span(0, len(signal)))[: len(says["voice"])]
-            says["voice"][:] = 0
-            says["voice"][: len(clarity)] = np.interp(clarity, [0, 1], sense.say)
 
         def hear(span: Span) -> Frames:
             scores, total, first = np.zeros((1, 1), np.float32), np.float32(0), span.first * STEPS
             for name in streams:
                 frames = OBSERVERS[name].frames(opened, span)
-                say = frames.weights * says[name][first : span.stop * STEPS]
+                say = frames.weights
+                if name == "voice" and len(streams) > 1:
+                    say = np.interp(reel.clarity(span), [0, 1], SENSES[name].say).astype(np.float32)
                 scores = scores + self._densities[name].scores(frames.values) * say[:, None]
                 total = total + say
             return Frames(scores / np.maximum(total, 1)[:, None], np.minimum(total, 1), RATE, first)
@@ -124,6 +120,32 @@ class Neural:
         )
 
 
+@dataclass(frozen=True)
+class Blend:
+    """A hybrid with the mixtures that taught it, which make other mistakes.
+
+    They never heard noise, so their `share` shrinks with the voice's clarity.
+    """
+
+    neural: Neural
+    gaussian: Gaussian
+    share: float
+
+    def __call__(self, reel: Reel) -> Hearing:
+        neural, gaussian = self.neural(reel), self.gaussian(reel)
+
+        def hear(span: Span) -> Frames:
+            frames, shares = neural(span), self.share * reel.clarity(span)[:, None]
+            return replace(frames, values=frames.values + shares * gaussian(span).values)
+
+        return hear
+
+
+def _hybrid(content: ModelFile) -> Acoustics:
+    neural, share = Neural.of(content), float(content.description.get("blend", 0))
+    return Blend(neural, Gaussian.of(content), share) if share else neural
+
+
 RATES = {
     "hmm": RATE,
     "hybrid": RATE,
@@ -131,6 +153,6 @@ RATES = {
 }  # frames of scores a second
 ACOUSTICS: dict[str, Callable[[ModelFile], Acoustics]] = {
     "hmm": Gaussian.of,
-    "hybrid": Neural.of,
+    "hybrid": _hybrid,
     "ctc": Neural.of,
 }
