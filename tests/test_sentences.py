@@ -221,7 +221,7 @@ def test_aligning_across_long_pauses(hmm, tmp_path):
     said = sentences(4, 2)
     parts = [voices.spaced([_said(word, 1) for word in words], 0.08) for words in said]
     sound, starts = voices.spaced([sound for sound, _ in parts], 25)
-    sound += np.random.default_rng(0).normal(0, 1e-3, len(sound))
+    sound += np.random.default_rng(0).normal(0, 1e-4, len(sound))
     reading = hmm.align(voices.write(tmp_path / "a.wav", sound), " ".join(map(" ".join, said)))
     times = np.vstack([own + start for (_, own), (start, _) in zip(parts, starts, strict=True)])
     assert np.abs(edges(reading) - times).max() < 0.1

@@ -1,6 +1,5 @@
 """An acoustic model's scores for a recording of any length, made a block at a time."""
 
-from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
 
@@ -11,9 +10,10 @@ from lipwise.recognizers.sentences.reader import Opened
 from lipwise.recognizers.sentences.system import System
 from lipwise.streams import activity
 
+_FAINT = 0.75  # of the motion that reading takes for speech
 # In frames of a reel:
 _BLOCK, _CONTEXT = 250, 25  # that are scored at once, and on either side of them
-_REST, _MARGIN = 75, 12  # of stillness that is taken for a pause, less so many at each end
+_REST, _MARGIN = 75, 12  # of stillness in which a pause is favoured, less so many at each end
 _FASTEST = 5  # that a word takes on average
 
 
@@ -28,15 +28,17 @@ class Scores:
             count = max((stop - start) // _BLOCK * long, start < stop)
             own = np.linspace(start, stop, count + 1).round().astype(int).tolist()
             blocks += [(Span(*pair), index % 2 == 1) for pair in pairwise(own)]
-        spoken = np.arange(len(system.topology)) >= system.topology.quiet
-        paused = (spoken * -system.fit.wrong).astype(np.float32)
 
         @lru_cache(8)
         def block(index: int) -> Frames:
             own, rest = blocks[index]
             heard = opened.hear(own.widened(_CONTEXT, span))
-            # A block is levelled by its loudest part, so one with no speech would seem full of it.
-            return replace(heard, values=heard.weights[:, None] * paused) if rest else heard
+            if rest:
+                # A block is levelled by its loudest part, so one with no speech seems full of it.
+                # The pause is made to fit, but words are not barred: they may only be faint.
+                pause = heard.values[:, : system.topology.quiet]
+                np.maximum(pause, heard.values.max(1, keepdims=True) - system.fit.right, out=pause)
+            return heard
 
         self._block, self.rate = block, block(0).rate
         edges = np.array([*(own.first for own, _ in blocks), span.stop])
@@ -55,7 +57,8 @@ class Scores:
 
 def _rests(system: System, opened: Opened, span: Span, words: int) -> list[int]:
     """Where each long stillness starts and stops; none if the speech is too faint to tell."""
-    runs = activity.utterances(opened.reel.motion(span), span.first, system.manner.motion, _REST)
+    least = _FAINT * system.manner.motion
+    runs = activity.utterances(opened.reel.motion(span), span.first, least, _REST)
     edges = [span.first, *(edge for run in runs for edge in (run.first, run.stop)), span.stop]
     gaps = [(a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if b - a >= _REST]
     if span.length - sum(b - a for a, b in gaps) < max(_FASTEST * words, 1):
