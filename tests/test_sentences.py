@@ -110,6 +110,13 @@ def test_the_default_keeps_whichever_reads_better(corpus):
     assert any("Kept the HMM-GMM" in each.note for each in notes)
 
 
+def test_the_default_trains_no_network_that_there_is_no_time_to_judge(corpus, monkeypatch):
+    monkeypatch.setattr("lipwise.jobs.train_sentences._JUDGING", 1e9)
+    notes = []
+    train(corpus, "hurried", records(corpus.train)[:4], minutes=5, progress=notes.append)
+    assert any("no time left for a network" in each.note for each in notes)
+
+
 def test_the_command_line_without_pytorch(corpus, cli, tmp_path):
     def run(*arguments):
         return cli(*arguments, without=["torch"], cwd=tmp_path)

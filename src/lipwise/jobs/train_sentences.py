@@ -41,6 +41,7 @@ _HMM_SHARE = {"hmm": 0.75, "hybrid": 0.3}  # of the time that is left, at most
 _CLEAR = 0.1  # a word error rate under which the voice is taken to be the best guide
 _INT8_TOLERANCE = 0.002  # the word error rate that int8 may add on validation data
 _DECODING = 0.02  # seconds for a sentence, where there is nothing to go by
+_PACKING = 3e-5  # seconds for each word of the lexicon, to write the model and open it
 _JUDGING = 12  # decodings of the validation data that follow a network's training
 
 
@@ -81,9 +82,9 @@ def train_sentences(
         deadline = math.inf if team and team.size > 1 else request.deadline
         syllabus = Syllabus(*prepared, bool(sides[1]), wording, request.seed, deadline, report)
         run = request.run(design, (base, None), noises, team) if team else None
-        models = learn(syllabus, kind, use, run, deadline, report)
-        if acoustic or request.arch or request.init:
-            models = models[-1:]
+        insisted = bool(acoustic or request.arch or request.init)
+        models = learn(syllabus, kind, use, run, deadline, report, optional=not insisted)
+        models = models[-1:] if insisted else models
         chosen = min(reversed(models), key=lambda each: each.trial.errors)
         if chosen is not models[-1]:
             notify(report, "Kept the HMM-GMM, which read the held-out sentences better.")
@@ -91,9 +92,15 @@ def train_sentences(
 
 
 def learn(
-    syllabus: Syllabus, kind: str, use: str, run: "Run | None", deadline: float, report: OnProgress
+    syllabus: Syllabus,
+    kind: str,
+    use: str,
+    run: "Run | None",
+    deadline: float,
+    report: OnProgress,
+    optional: bool = False,
 ) -> list[Learnt]:
-    """The model of that kind, after any other that was made on the way."""
+    """The model of that kind, after any made on the way. An `optional` one needs time to spare."""
     if kind == "ctc" and run:
         from lipwise.training.sentences import train_ctc
 
@@ -106,7 +113,11 @@ def learn(
         return [gaussian]
     from lipwise.training.sentences import train_hybrid
 
-    run = replace(run, deadline=run.deadline - _JUDGING * gaussian.trial.seconds)
+    judging = _JUDGING * gaussian.trial.seconds
+    if optional and time.monotonic() + judging > deadline:
+        notify(report, "Kept the HMM-GMM, with no time left for a network; raise --minutes")
+        return [gaussian]
+    run = replace(run, deadline=run.deadline - judging)
     trained = train_hybrid(syllabus.aligned(trainer), trainer.topology, run, report)
     return [gaussian, neural(trained, kind, trainer.topology, syllabus)]
 
@@ -175,9 +186,9 @@ def finished(learnt: Learnt, syllabus: Syllabus, deadline: float, report: OnProg
     """Tuned, and with a language model that has seen the held-out text too."""
     judge, trial = learnt.judge, learnt.trial
     balance = judge.system.balance
-    for balance, trial in judge.balances(learnt.trial) if syllabus.held_out else ():  # noqa: B007
-        if time.monotonic() + 3 * trial.seconds > deadline:
-            break
+    if syllabus.held_out:
+        entries = len(judge.system.pronouncer.lexicon.entries)
+        balance, trial = judge.tuned(trial, deadline - _PACKING * entries)
     system = replace(judge.system, balance=balance, fit=judge.fit(trial, syllabus.held_out))
     system = system.speaking(syllabus.whole_language(), system.pronouncer)
     if syllabus.wording.language:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -54,16 +54,16 @@ class Judge:
             errors += word_errors(list(map(system.pronouncer.key, said)), answer)
         return Trial(errors, sum(map(len, self._said)), misfits, time.monotonic() - start)
 
-    def balances(self, least: Trial) -> Iterator[tuple[Balance, Trial]]:
-        """The best so far, after each try. The usual one, whose trial is `least`, wins ties."""
+    def tuned(self, least: Trial, deadline: float) -> tuple[Balance, Trial]:
+        """The best that there is time to try. The usual one, whose trial is `least`, wins ties."""
         usual = best = self.system.balance
         weights = [("weight", round(usual.weight * factor, 3)) for factor in _WEIGHTS]
         for name, value in (*weights, *(("penalty", usual.penalty + p) for p in _PENALTIES)):
-            if least.errors > 1:
+            if least.errors > 1 and time.monotonic() + 3 * least.seconds < deadline:
                 trial = self.trial(balance := replace(best, **{name: value}))
                 if trial.errors < min(least.errors - 1, least.errors * (1 - _LEAST_GAIN)):
                     best, least = balance, trial
-            yield best, least
+        return best, least
 
     def fit(self, trial: Trial, held_out: bool) -> Fit:
         """The wrong words for a recording are its own, each with its units backwards."""
