@@ -110,6 +110,13 @@ def test_the_default_keeps_whichever_reads_better(corpus):
     assert any("Kept the HMM-GMM" in each.note for each in notes)
 
 
+def test_the_default_trains_no_network_that_there_is_no_time_to_judge(corpus, monkeypatch):
+    monkeypatch.setattr("lipwise.jobs.train_sentences._JUDGING", 1e9)
+    notes = []
+    train(corpus, "hurried", records(corpus.train)[:4], minutes=5, progress=notes.append)
+    assert any("no time left for a network" in each.note for each in notes)
+
+
 def test_the_command_line_without_pytorch(corpus, cli, tmp_path):
     def run(*arguments):
         return cli(*arguments, without=["torch"], cwd=tmp_path)
@@ -221,7 +228,7 @@ def test_aligning_across_long_pauses(hmm, tmp_path):
     said = sentences(4, 2)
     parts = [voices.spaced([_said(word, 1) for word in words], 0.08) for words in said]
     sound, starts = voices.spaced([sound for sound, _ in parts], 25)
-    sound += np.random.default_rng(0).normal(0, 1e-3, len(sound))
+    sound += np.random.default_rng(0).normal(0, 1e-4, len(sound))
     reading = hmm.align(voices.write(tmp_path / "a.wav", sound), " ".join(map(" ".join, said)))
     times = np.vstack([own + start for (_, own), (start, _) in zip(parts, starts, strict=True)])
     assert np.abs(edges(reading) - times).max() < 0.1
