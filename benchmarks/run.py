@@ -31,6 +31,7 @@ NAMES = (
     "grid",
     "babble",
     "librispeech",
+    "strings",
 )
 sys.path.append(str(ROOT / "tests"))  # for the server that the tests start
 

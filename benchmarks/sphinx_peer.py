@@ -28,7 +28,7 @@ def english_trigram(path, words):
     import numpy as np
 
     from lipwise.language.arpa import write_arpa
-    from lipwise.language.ngram import MARKS, NEVER, Ngram
+    from lipwise.language.ngram import MARKS, Ngram
     from lipwise.language.tree import Table, Tree
 
     data = Path(pocketsphinx.get_model_path("en-us/en-us.lm.bin")).read_bytes()
@@ -57,7 +57,7 @@ def english_trigram(path, words):
     # The tree runs from an n-gram's last word back to its first.
     pairs = np.column_stack([twos[0, :-1], np.arange(counts[0]).repeat(np.diff(ones["next"]))])
     triples = np.column_stack([threes[0], pairs.repeat(np.diff(twos[3]), 0)])
-    cost, backoff = np.full(len(symbols) + 1, NEVER), np.zeros(len(symbols) + 1)
+    cost, backoff = np.full(len(symbols) + 1, 99.0), np.zeros(len(symbols) + 1)
     cost[kept], backoff[kept] = ones["chance"][:-1] * nats, ones["backoff"][:-1] * nats
     tables = [Table(np.arange(len(symbols))[:, None], cost[:-1], backoff[:-1])]
     for grams, *values in (
