@@ -20,6 +20,9 @@ from lipwise.storage import PARTIAL
 
 DEFAULT_GIGABYTES = 10.0
 _ABANDONED = 24 * 3600  # seconds after which an unfinished file's writer is taken to be dead
+_FASTEST = 1e9  # bytes a second that the cache can grow by
+
+_roomy_until: dict[tuple[Path, float], float] = {}  # for each folder and limit
 
 
 def entry(recording: Path, settings: str) -> Path:
@@ -46,18 +49,21 @@ def in_use() -> Iterator[None]:
         _prune(room)
 
 
-def _prune(room: float) -> None:
+def _prune(most: float) -> None:
     """Delete the least recently used signals until the rest fit in so many bytes."""
-    files = []
+    files, folder, room = [], _folder(), most
+    if time.monotonic() < _roomy_until.get((folder, most), 0):
+        return  # listing a large cache takes longer than reading a clip
     with suppress(OSError):
-        for found in os.scandir(_folder()):
+        for found in os.scandir(folder):
             with suppress(OSError):  # another process may be pruning too
-                files.append((found.stat().st_mtime, found.stat().st_size, Path(found.path)))
-    for used, size, path in sorted(files, reverse=True):
+                files.append((found.stat().st_mtime, found.stat().st_size, found.name))
+    for used, size, name in sorted(files, reverse=True):
         room -= size
-        if time.time() - used > _ABANDONED if path.suffix == PARTIAL else room < 0:
+        if time.time() - used > _ABANDONED if name.endswith(PARTIAL) else room < 0:
             with suppress(OSError):
-                path.unlink()
+                (folder / name).unlink()
+    _roomy_until[folder, most] = time.monotonic() + room / _FASTEST
 
 
 def limit() -> float:
