@@ -4,7 +4,7 @@ Scores are (time, columns) log likelihoods, and each state reads one column (Rab
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,13 +14,15 @@ _NEGLIGIBLE = 1e-7  # a state's share of a frame
 _FAINTEST = 1e-280  # its share of the forward sum, below which the arithmetic would fail
 _DEEPEST = -400.0  # nats below a frame's best score, at which the others are held
 
+unsigned: Any = np.uint32  # as an index, it spares numba the check for a negative one
+
 
 class Trellis(NamedTuple):
     """Probabilities are natural logs, as float64, and numbers are int32."""
 
     column: np.ndarray  # (states,)
     first: np.ndarray  # (states + 1,): the arcs out of state s are first[s] to first[s + 1]
-    target: np.ndarray  # (arcs,)
+    target: np.ndarray  # (arcs,), rising within a state
     chance: np.ndarray  # (arcs,)
     start: np.ndarray  # (states,)
     final: np.ndarray  # (states,)
@@ -91,20 +93,25 @@ def _viterbi(
         now[state], coming[state] = start[state], -math.inf
     for time in range(len(scores)):
         best, row = -math.inf, scores[time]
-        for state in range(low, high):
-            now[state] += row[column[state]]
-            best = max(best, now[state])
+        for state in range(unsigned(low), unsigned(high)):
+            total = now[state] = now[state] + row[unsigned(column[state])]
+            if total > best:
+                best = total
         if time + 1 == len(scores):
             break
         least, lowest, highest, came = best - beam, len(column), -1, back[time + 1]
-        for state in range(low, high):
+        for state in range(unsigned(low), unsigned(high)):
             total, now[state] = now[state], -math.inf
-            if total > least:
-                for arc in range(first[state], first[state + 1]):
-                    to = target[arc]
-                    lowest, highest = min(lowest, to), max(highest, to)
-                    if total + chance[arc] > coming[to]:
-                        coming[to], came[to] = total + chance[arc], state
+            begin, end = unsigned(first[state]), unsigned(first[unsigned(state + 1)])
+            if total > least and begin < end:
+                lowest, highest = (
+                    min(lowest, target[begin]),
+                    max(highest, target[unsigned(end - 1)]),
+                )
+                for arc in range(begin, end):
+                    to, more = unsigned(target[arc]), total + chance[arc]
+                    if more > coming[to]:
+                        coming[to], came[to] = more, state
         now, coming, low, high = coming, now, lowest, highest + 1
     best = -math.inf
     for state in range(low, high):
