@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 WEIGHTS = {"hmm": 14.0, "hybrid": 5.0, "ctc": 1.0}  # of the language, before tuning
 _COMPONENTS, _FOR_ALIGNING = 12, 4  # of each state, at most
-_BLEND = 0.35  # the share of the mixtures' scores that a hybrid for the voice may add to its own
+_BLEND = 0.35  # the share of the mixtures' scores that a hybrid that listens may add to its own
 _HMM_SHARE = {"hmm": 0.75, "hybrid": 0.3}  # of the time that is left, at most
 _CLEAR = 0.1  # a word error rate under which the voice is taken to be the best guide
 _INT8_TOLERANCE = 0.002  # the word error rate that int8 may add on validation data
@@ -68,10 +68,12 @@ def learn(
     run = replace(run, deadline=run.deadline - judging)
     trained = train_hybrid(syllabus.aligned(trainer), trainer.topology, run, report)
     models = [gaussian, alone := neural(trained, kind, trainer.topology, syllabus)]
-    if use == "voice" and alone.trial.rate < 2 * gaussian.trial.rate + _CLEAR:  # it has learnt
+    if use != "lips" and alone.trial.rate < 2 * gaussian.trial.rate + _CLEAR:  # it has learnt
         own = alone.acoustic
-        about, arrays = own.description | {"blend": _BLEND}, own.arrays | gaussian.acoustic.arrays
-        content = replace(own, description=about, arrays=arrays)
+        heard = {k: array for k, array in gaussian.acoustic.arrays.items() if k.startswith("voice")}
+        content = replace(
+            own, description=own.description | {"blend": _BLEND}, arrays=own.arrays | heard
+        )
         models.append(judged(content, kind, trainer.topology, syllabus))
     return models
 
@@ -81,7 +83,7 @@ def hidden_markov(
 ) -> tuple[Trainer, Learnt]:
     """The stream that reads best guides the others: as a rule the voice, if there is one."""
     now = time.monotonic()
-    components = _COMPONENTS if kind == "hmm" or use == "voice" else _FOR_ALIGNING
+    components = _COMPONENTS if kind == "hmm" or use != "lips" else _FOR_ALIGNING
     until, guides = now + (deadline - now) * _HMM_SHARE[kind], dict[str, tuple[Trainer, Learnt]]()
     for stream in sorted(syllabus.streams, reverse=True):
         if all(learnt.trial.rate > _CLEAR for _, learnt in guides.values()):

@@ -3,7 +3,7 @@
 The decoder compares states within a frame, so any constant may be added to a frame's scores.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -21,6 +21,7 @@ from lipwise.streams.reel import Featured, Reel
 from lipwise.streams.senses import SENSES, USES, Packed
 
 NETWORK_STEPS = 2  # sets of scores that a network gives for each frame of a reel
+_CLARITIES = (0.3, 0.7)  # between which the mixtures of a `Blend` come to count in full
 
 Hearing = Callable[[Span], Frames]  # from frames of a reel, to scores at the model's own rate
 
@@ -69,9 +70,9 @@ class Gaussian:
         )
 
     @classmethod
-    def of(cls, content: ModelFile) -> "Gaussian":
+    def of(cls, content: ModelFile, streams: Sequence[str] = ()) -> "Gaussian":
         about, densities = content.description, {}
-        for stream in USES[about["stream"]]:
+        for stream in streams or USES[about["stream"]]:
             projection, *rest = (content.arrays[f"{stream}-{name}"] for name in _DENSITY)
             densities[stream] = Density(projection, Mixtures(*rest))
         if "lips" not in densities:
@@ -122,7 +123,7 @@ class Neural:
 
 @dataclass(frozen=True)
 class Blend:
-    """A hybrid with the mixtures that taught it, which make other mistakes.
+    """A hybrid with the voice's mixtures, which make other mistakes.
 
     They never heard noise, so their `share` shrinks with the voice's clarity.
     """
@@ -132,10 +133,13 @@ class Blend:
     share: float
 
     def __call__(self, reel: Reel) -> Hearing:
+        if "voice" not in reel.signals:
+            return self.neural(reel)
         neural, gaussian = self.neural(reel), self.gaussian(reel)
 
         def hear(span: Span) -> Frames:
-            frames, shares = neural(span), self.share * reel.clarity(span)[:, None]
+            shares = np.interp(reel.clarity(span), _CLARITIES, (0, self.share))
+            frames, shares = neural(span), shares.astype(np.float32)[:, None]
             return replace(frames, values=frames.values + shares * gaussian(span).values)
 
         return hear
@@ -143,7 +147,7 @@ class Blend:
 
 def _hybrid(content: ModelFile) -> Acoustics:
     neural, share = Neural.of(content), float(content.description.get("blend", 0))
-    return Blend(neural, Gaussian.of(content), share) if share else neural
+    return Blend(neural, Gaussian.of(content, ("voice",)), share) if share else neural
 
 
 RATES = {

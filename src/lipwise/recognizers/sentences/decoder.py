@@ -129,17 +129,16 @@ class Decoder:
         self._tree, order = tree_of(vocabulary, topology)
         self._language = language_of(automaton, vocabulary, order)
         self._words, self._moves = vocabulary.word[order], topology.moves
-        self.states = len(topology)
 
     def warm_up(self) -> None:
         """Compile the search now."""
         beam.warm_up()
-        if readings := self.decode(np.zeros((8, self.states), np.float32), Balance(1), True):
+        if readings := self.decode(np.zeros((8, len(self._moves)), np.float32), Balance(1), True):
             readings.rivals(Spoken(0, 0, 1))
 
     def decode(self, scores: np.ndarray, balance: Balance, again: bool = False) -> Readings | None:
         """`scores` is (time, states). `again` allows any number of sentences. None if none fits."""
-        if scores.shape[1] != self.states:
+        if scores.shape[1] != len(self._moves):
             raise ValueError("the scores do not fit the states")
         costs = np.subtract(scores.max(1, keepdims=True), scores, dtype=np.float32, order="C")
         costs = np.fmin(costs / np.float32(balance.weight), np.float32(1e4))

@@ -67,7 +67,7 @@ class SentenceReader:
     def try_out(self) -> None:
         """Score a blank clip, so that parts which do not fit fail now and not in a batch."""
         scores = self.over(blank_signals(2)).hear(Span(0, 2)).values
-        if scores.shape[1] != self.system.decoder.states or not np.isfinite(scores).all():
+        if scores.shape[1] != len(self.system.topology) or not np.isfinite(scores).all():
             raise ValueError("the model's parts do not fit together")
 
     def warm_up(self) -> None:

@@ -48,6 +48,7 @@ class System:
 
     @cached_property
     def decoder(self) -> Decoder:
+        """Made on first use: with a large language it takes seconds, and aligning needs none."""
         return Decoder(self.topology, self.vocabulary, self.automaton)
 
     @property
@@ -81,12 +82,13 @@ class System:
     @classmethod
     def of(cls, content: ModelFile) -> Self:
         about, arrays = content.description, content.arrays
+        topology, automaton = Topology.of(about["topology"], arrays), Automaton.of(arrays)
         return cls(
             ACOUSTICS[about["acoustic"]](content),
-            Topology.of(about["topology"], arrays),
+            topology,
             Pronouncer.of(about["units"], arrays),
-            Automaton.of(arrays),
-            Vocabulary.of(arrays),
+            automaton,
+            Vocabulary.of(arrays, len(topology.units), len(automaton.words)),
             Manner.of(about["manner"]),
             Balance(**{name: float(value) for name, value in about["balance"].items()}),
             Fit(**{name: float(value) for name, value in about["fit"].items()}),

@@ -120,7 +120,13 @@ class Topology:
             and 0 < sizes.min() <= sizes.max() <= 10_000
             and 0 < quiet < len(moves) == moves.size / 2
             and (np.isfinite(moves) & (moves <= 0)).all()
-            and (tying.onward > nodes)[~leaves].all()
+            and all(x.shape == (len(nodes),) and x.dtype.kind == "i" for x in tying[:3])
+            and len(nodes) >= sizes.sum()
+            and ((tying.onward > nodes) & (tying.onward < len(nodes) - 1))[~leaves].all()
+            and np.isin(tying.side, (0, 1)).all()
+            and tying.asked.max() < len(tying.questions)
+            and (leaves.all() or tying.questions.shape[1:] == (len(units) + 1,))
+            and tying.questions.dtype == bool
             and np.isin(tying.onward[leaves], np.arange(len(moves))).all()
         )
         if not sound:

@@ -31,12 +31,18 @@ class Vocabulary(NamedTuple):
         return {f"vocabulary-{name}": array for name, array in self._asdict().items()}
 
     @classmethod
-    def of(cls, arrays: Mapping[str, np.ndarray]) -> "Vocabulary":
+    def of(cls, arrays: Mapping[str, np.ndarray], units: int, words: int) -> "Vocabulary":
+        """Raises `ValueError` unless it is of so many units and words at most."""
         own = cls(*(arrays[f"vocabulary-{name}"].astype(np.int32) for name in cls._fields))
-        if not (0 < own.lengths.min() <= own.lengths.max() <= MAX_UNITS and own.units.min() >= 0):
+        sound = (
+            0 < own.lengths.min() <= own.lengths.max() <= MAX_UNITS
+            and 0 <= own.units.min() <= own.units.max() < units
+            and own.units.shape == (own.lengths.sum(),)
+            and own.word.shape == own.lengths.shape == (own.word.size,)
+            and (np.diff(own.word, prepend=0, append=words - 1) >= 0).all()
+        )
+        if not sound:
             raise ValueError("the vocabulary is out of range")
-        if own.word.shape != own.lengths.shape or (np.diff(own.word, prepend=0) < 0).any():
-            raise ValueError("the vocabulary is out of order")
         return own
 
 
