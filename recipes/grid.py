@@ -22,6 +22,7 @@ from lipwise.jobs.prepare import SENTENCES, prepare
 from lipwise.jobs.syllabus import Syllabus
 from lipwise.jobs.wording import Wording
 from lipwise.modelfile import ModelFile
+from lipwise.recognizers.examples import Example
 from lipwise.results import OnProgress
 from lipwise.streams.lips import LipOptions
 from lipwise.training.run import Run, checkpoints
@@ -29,11 +30,19 @@ from lipwise.training.sentences import train_hybrid
 from lipwise.training.team import Team
 
 GRAMMAR = Path(__file__).with_name("grid.jsgf")
-# The first reads the people that it knows best, and the last strangers.
-NETWORKS = (
-    "sentences-lips dilations=1,2,4,8,1",
-    "sentences-faces roughness=0.5 mixup=0.2 dilations=1,2,4,1",
-    "sentences-faces",
+
+
+class Member(NamedTuple):
+    arch: str
+    say: int
+    only: str | None = None  # the one speaker that it learns from
+
+
+# The first reads the main speaker best, and the last strangers.
+MEMBERS = (
+    Member("sentences-lips", 1, "s1"),
+    Member("sentences-faces roughness=0.5 mixup=0.2 dilations=1,2,4,1", 2),
+    Member("sentences-faces", 1),
 )
 SUMMARY = (
     "Reads only GRID's six-word sentences, such as 'bin blue at f two now', from the lips of a "
@@ -58,19 +67,20 @@ def build(data: Path, keep: Path | None, trial: Trial, report: OnProgress) -> Mo
         for name in ("train", "others-train", "val")
     )
     train = [*train[: trial.rows], *others[: trial.rows]]
-    sides = train, train[:2] if trial.rows else val
-    examples = prepare(*sides, ("lips",), SENTENCES, LipOptions(), math.inf, report)
+    val = train[:2] if trial.rows else val
+    examples = prepare(train, val, ("lips",), SENTENCES, LipOptions(), math.inf, report)
     wording = Wording.read("words", None, None, GRAMMAR)
     syllabus = Syllabus(*examples, True, wording, 1, math.inf, report)
     trainer, _ = hidden_markov(syllabus, "hybrid", "lips", math.inf, report)
     aligned, members = syllabus.aligned(trainer), []
     with tempfile.TemporaryDirectory() as passing:
-        for seed, name in enumerate(NETWORKS[: 2 if trial.rows else None]):
+        for seed, (name, _, only) in enumerate(MEMBERS[: 2 if trial.rows else None]):
             if not (path := (keep or Path(passing)) / f"{seed}.lipwise").exists():
+                sides = [_of(only, *side) for side in aligned]
                 plan = (presets.design(name), path, seed, trial.epochs, math.inf)
                 run = Run(*plan, None, None, [], Team(), 0, None)
                 modelfile.save(
-                    train_hybrid(aligned, trainer.topology, run, report).forms()["int8"], path
+                    train_hybrid(sides, trainer.topology, run, report).forms()["int8"], path
                 )
                 for checkpoint in checkpoints(path):
                     checkpoint.unlink()
@@ -87,10 +97,17 @@ def build(data: Path, keep: Path | None, trial: Trial, report: OnProgress) -> Mo
     return content
 
 
+def _of(
+    speaker: str | None, examples: list[Example], states: list[np.ndarray]
+) -> tuple[list[Example], list[np.ndarray]]:
+    kept = [k for k, example in enumerate(examples) if speaker in (None, example.speaker)]
+    return [examples[k] for k in kept], [states[k] for k in kept]
+
+
 def joined(members: Sequence[ModelFile]) -> ModelFile:
-    """One acoustic model, whose scores are the mean of theirs."""
+    """One acoustic model, whose scores are a weighted mean of theirs."""
     each = [member.description for member in members]
-    about = {key: value for key, value in each[0].items() if key != "architecture"}
+    about = {key: value for key, value in each[-1].items() if key != "architecture"}
     about |= {key: sum(own[key] for own in each) for key in ("parameters", "macs")}
     about |= {
         "arch": " + ".join(own["arch"] for own in each),
@@ -100,9 +117,14 @@ def joined(members: Sequence[ModelFile]) -> ModelFile:
         name: _side_by_side([member.graphs[name] for member in members], name == "head")
         for name in ("front", "head")
     }
+    says = [member.say for member in MEMBERS[: len(members)]]
     arrays = {
-        "weight": np.hstack([member.arrays["weight"] for member in members]) / len(members),
-        "bias": np.mean([member.arrays["bias"] for member in members], 0),
+        "weight": np.hstack(
+            [m.arrays["weight"] * say / sum(says) for m, say in zip(members, says, strict=True)]
+        ),
+        "bias": np.average([member.arrays["bias"] for member in members], 0, says).astype(
+            np.float32
+        ),
     }
     return replace(members[0], description=about, graphs=graphs, arrays=arrays)
 

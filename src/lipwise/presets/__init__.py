@@ -35,6 +35,7 @@ class Listed:
 BUNDLED = {
     model.name: model
     for model in (
+        Listed("grid", "bundled: reads GRID's sentences from the lips", 1_447_336, 64_042_168),
         Listed("lips-encoder", "bundled: what teach matches lips by", 530_496, 63_118_848),
         Listed("voice-encoder", "bundled: what teach matches a voice by", 335_584, 23_403_232),
     )
