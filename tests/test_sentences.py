@@ -351,10 +351,10 @@ def test_lips_and_both(tmp_path):
         rows.append((silent, tmp_path / f"{number}.mkv", " ".join(words)))
     *rows, (silent, voiced, text) = rows
 
-    def trained(column, use):
+    def trained(column, use, acoustic="hmm", **options):
         found = [Record(row[column], row[2]) for row in rows]
         return lipwise.train(
-            found, tmp_path / "m.lipwise", task="sentences", acoustic="hmm", use=use
+            found, tmp_path / "m.lipwise", task="sentences", acoustic=acoustic, use=use, **options
         )
 
     for column, guide in enumerate(["lips", "voice"]):
@@ -369,3 +369,8 @@ def test_lips_and_both(tmp_path):
         text
     }
     assert both.read(silent, closed=True).text == text
+
+    arch = "sentences-both batch=8 width=32 dilations=1,2 babble=none roughness=0 mixup=0"
+    hybrid = trained(1, "both", "hybrid", arch=arch, epochs=40)
+    assert hybrid.description["blend"] > 0
+    assert {hybrid.read(clip, closed=True).text for clip in (voiced, silent)} == {text}
