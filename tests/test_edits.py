@@ -10,9 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lipwise.cli.edits import edits_json, say_edits
+from lipwise.cli.edits import evaluation
 from lipwise.errors import DataError
 from lipwise.metrics.edits import edits, paired, word_errors
+from lipwise.results import Accuracy, Evaluation
 
 WORDS = ["a", "b", "ab", "thé", "*", "seven"]
 SAID = ["set blue now", "set red now", "lay red soon", "bin it"]
@@ -90,7 +91,9 @@ def test_reports(capsys):
         ["a bed b", "a bed b", "c bin d", "e f", "g at h"],
         ["anna", "anna", "ben", "ben", "ben"],
     )
-    report = json.loads(json.dumps(edits_json(found)))
+    whole = Evaluation(Accuracy(1, 5, 0, 1), {}, {}, {}, (), found)
+    evaluation(whole, None, as_json=True)
+    report = json.loads(capsys.readouterr().out)
     assert (report["wer"], report["speakers"]["anna"]["wer"]) == (5 / 14, 2 / 6)
     assert report["cer_interval"][0] < report["cer"] == 10 / 31 < report["cer_interval"][1]
     assert list(report["wer_counts"].values()) == [3, 1, 1, 14]
@@ -100,7 +103,7 @@ def test_reports(capsys):
     ]
     assert report["deletions"] == [{"said": "now", "answer": None, "count": 1}]
     assert report["insertions"] == [{"said": None, "answer": "at", "count": 1}]
-    say_edits(found)
+    evaluation(whole, None, as_json=False)
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
     assert lines[1].startswith("anna 33.3% 6 ")
     assert {"red -> bed 2", "now 1", "at 1"} < set(lines)

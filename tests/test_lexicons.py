@@ -4,7 +4,6 @@ import gzip
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
-import kaldialign
 import numpy as np
 import pytest
 
@@ -14,6 +13,7 @@ from lipwise.errors import DataError, UsageError
 from lipwise.language import text
 from lipwise.language.lexicon import Lexicon, read_lexicon
 from lipwise.language.pronouncer import Pronouncer
+from lipwise.metrics.edits import word_errors
 
 SMALL = "cat K AE1 T\ncab K AE1 B\nbat B AE1 T\ntab T AE1 B\nat AE1 T\ntax T AE1 K S\nMr. M ER0\n"
 
@@ -172,7 +172,7 @@ def test_guesses_on_held_out_words(cmudict, size, most):
     taught = {word: cmudict.entries[word] for word in words[-size:]}
     pronouncer = Pronouncer("phones", Lexicon(taught, cmudict.spellings))
     pairs = [(cmudict.entries[w][0], pronouncer.pronounce(w)[0]) for w in words[:200]]
-    errors = sum(kaldialign.edit_distance(*pair)["total"] for pair in pairs)
+    errors = sum(word_errors(*pair) for pair in pairs)
     assert errors / sum(len(right) for right, _ in pairs) < most
 
 

@@ -7,7 +7,6 @@ import pytest
 
 import lipwise
 from lipwise.corpora import records
-from lipwise.presets import BUNDLED
 
 SAID = "bin green at a six now"
 
@@ -17,12 +16,9 @@ def grid():
     return lipwise.load("grid")
 
 
-def test_grid_is_listed_as_it_is(grid, clip):
-    about, listed = grid.description, BUNDLED["grid"]
-    assert (about["parameters"], about["macs"]) == (listed.parameters, listed.macs)
+def test_grid_opens_by_name_and_says_what_it_reads(grid, clip):
     assert (grid.stream, len(grid.labels)) == ("lips", 51)
-    assert grid.path.stat().st_size < 3e6
-    assert "cannot read" in about["summary"]
+    assert "cannot read" in grid.description["summary"]
     assert len(grid.read(clip, closed=True).words) == 6
 
 

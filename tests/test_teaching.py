@@ -332,7 +332,8 @@ def test_bundled_models_are_small_and_listed_with_their_true_size():
     for name, listed in BUNDLED.items():
         assert (BUNDLED_FOLDER / f"{name}.lipwise").stat().st_size < 3e6
         with zipfile.ZipFile(BUNDLED_FOLDER / f"{name}.lipwise") as archive:
-            about = json.loads(archive.read("model.json"))["text"]
+            about = json.loads(archive.read("model.json"))
+        about = about.get("text", about)  # an encoder has a size for each graph
         assert (listed.parameters, listed.macs) == (about["parameters"], about["macs"])
 
 
