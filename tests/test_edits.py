@@ -107,5 +107,5 @@ def test_reports(capsys):
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
     assert lines[1].startswith("anna 33.3% 6 ")
     assert {"red -> bed 2", "now 1", "at 1"} < set(lines)
-    assert lines[-2].startswith("WER 35.7% of 14 words (95% interval ")
-    assert lines[-1].endswith("3 substituted, 4 deleted, 3 inserted.")
+    assert lines[-3].startswith("WER 35.7% of 14 words (95% interval ")
+    assert lines[-2].endswith("3 substituted, 4 deleted, 3 inserted.")
