@@ -182,6 +182,38 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class Hit:
+    """A place where a query may be said."""
+
+    query: int  # its number, from 0
+    path: Path
+    start: float
+    end: float
+    score: float  # higher is better, on one scale for all queries
+
+
+@dataclass(frozen=True)
+class Token:
+    """One saying of a discovered word."""
+
+    path: Path
+    start: float
+    end: float
+    cluster: int  # 0 has the most tokens
+    score: float = 0.0  # how like the rest of its cluster it is, up to 1
+    speaker: str | None = None
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One score against the truth, with its convention, since those change scores greatly."""
+
+    name: str
+    value: float  # a share, as a rule from 0 to 1
+    convention: str
+
+
+@dataclass(frozen=True)
 class Serving:
     """Where `serve` can be reached."""
 

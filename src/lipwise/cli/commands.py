@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 import lipwise
-from lipwise.cli import language, output, reading, research, teaching
+from lipwise.cli import embedding, language, output, reading, research, searching, teaching
 from lipwise.cli.options import (
     Clips,
     Cluster,
@@ -148,6 +148,8 @@ app.command()(research.train)
 app.command()(reading.read)
 app.command()(reading.align)
 app.command("eval")(reading.evaluate)
+app.add_typer(searching.app)
+app.add_typer(embedding.app)
 
 
 @app.command()

@@ -28,11 +28,24 @@ OutModel = Annotated[Path, Option(metavar="MODEL", help="The .lipwise file to wr
 OutFolder = Annotated[Path, Option(metavar="DIR", help="The folder to write to.")]
 Use = Annotated[Stream | None, Option(help="By default, lips if DATA is video, else voice.")]
 UseOfModel = Annotated[Stream | None, Option(help="By default, the model's own stream.")]
+UseVoice = Annotated[Stream | None, Option(help="By default, the voice where there is one.")]
+FeaturesName = Annotated[
+    str | None,
+    Option(
+        "--features",
+        metavar="encoder|mfcc|NAME|FILE",
+        help="What to compare: a pretrained speech model's name, or a file from lipwise embed.",
+    ),
+]
+Truth = Annotated[
+    Path | None, Option(metavar="DATA", help="Word times to score against, after the work.")
+]
 UseLips = Annotated[LipsOnly, Option(help="The stream to use.")]
 Face = Annotated[int, Option(metavar="N", help="1 follows the largest face, 2 the next largest.")]
 Cropped = Annotated[bool, Option("--cropped", help="The video already shows only a mouth.")]
 Cluster = Annotated[
-    str | None, Option(metavar="ADDRESS", help="A Dask scheduler whose workers find the mouths.")
+    str | None,
+    Option(metavar="ADDRESS", help="A Dask scheduler whose workers read the recordings."),
 ]
 Closed = Annotated[bool, Option("--closed", help='Always pick a known word, never "unknown".')]
 Lexicon = Annotated[Path | None, Option(metavar="FILE", help="Pronunciations, for sentences.")]

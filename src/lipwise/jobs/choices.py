@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,7 +10,7 @@ from pathlib import Path
 from lipwise import modelfile
 from lipwise.corpora import Record
 from lipwise.errors import LipwiseError, MediaError, UsageError
-from lipwise.media.container import has_picture
+from lipwise.media.container import has_picture, has_sound
 from lipwise.storage import check_writable
 
 Place = str | os.PathLike[str]
@@ -19,12 +19,22 @@ _LOOKED_AT = 15  # recordings, spread through DATA
 
 
 def default_use(found: Sequence[Record]) -> str:
-    """Lips where the data is video, else voice. A stray file of the other kind does not decide."""
+    """Lips where the data is video, else voice."""
+    return "lips" if _mostly(found, has_picture) else "voice"
+
+
+def voice_or_lips(found: Sequence[Record]) -> str:
+    """The voice where there is one."""
+    return "voice" if _mostly(found, has_sound) else "lips"
+
+
+def _mostly(found: Sequence[Record], has: Callable[[Path], bool]) -> bool:
+    """A stray file of the other kind does not decide."""
     paths, votes = list(dict.fromkeys(r.path for r in found if not r.fault)), []
     for path in paths[:: len(paths) // _LOOKED_AT + 1]:
         with suppress(MediaError):
-            votes += [has_picture(path)] if os.path.isdir(path) or os.path.isfile(path) else []
-    return "lips" if 2 * sum(votes) >= len(votes) else "voice"
+            votes += [has(path)] if os.path.isdir(path) or os.path.isfile(path) else []
+    return 2 * sum(votes) >= len(votes)
 
 
 def has_pytorch() -> bool:

@@ -24,7 +24,7 @@ from lipwise.results import OnProgress, Progress, ignore, notify
 from lipwise.storage import replacing
 from lipwise.streams import cache
 from lipwise.streams.lips import LipOptions
-from lipwise.streams.senses import bundled_encoder, packed_encoder, streams_of
+from lipwise.streams.senses import Packed, bundled_encoder, packed_encoder, streams_of
 from lipwise.streams.track import Front, Track
 
 MAX_EXAMPLES = 20_000
@@ -141,7 +141,9 @@ def _check_fits(
         raise UsageError(f"{path}: keeps its own encoder; leave out --encoder")
 
 
-def front_for(use: str, label: str = "text", encoders: Sequence[str | PathLike[str]] = ()) -> Front:
+def front_for(
+    use: str, label: str = "text", encoders: Sequence[str | PathLike[str]] = ()
+) -> Front[Packed]:
     streams = streams_of(use)
     own = {each.stream: each for each in (packed_encoder(Path(path), label) for path in encoders)}
     if unused := set(own) - set(streams):
@@ -150,7 +152,11 @@ def front_for(use: str, label: str = "text", encoders: Sequence[str | PathLike[s
 
 
 def _takes(
-    found: list[Record], front: Front, options: LipOptions, phrases: bool, report: OnProgress
+    found: list[Record],
+    front: Front[Packed],
+    options: LipOptions,
+    phrases: bool,
+    report: OnProgress,
 ) -> list[Take]:
     def handler(track: Track) -> Callable[[Record, Span], Take]:
         return lambda record, span: take_of(

@@ -2,16 +2,15 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from threading import Lock
-from typing import Any
 
 import numpy as np
 
-from lipwise.errors import ModelError, UsageError
+from lipwise import hub
 
 _TOKENS = 512  # in a window and in a batch; each takes a float for every token in the vocabulary
 _CAUSAL = ("ForCausalLM", "LMHeadModel")
+_WANTED = "a causal language model with safetensors weights, such as distilbert/distilgpt2"
 
 
 class Rescorer:
@@ -19,32 +18,15 @@ class Rescorer:
 
     def __init__(self, name: str | os.PathLike[str]) -> None:
         self.name = os.fspath(name)
-        os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-        # Or transformers asks the hub to convert a model that has no safetensors.
-        os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
-        try:
-            import torch
-            import transformers
-        except ImportError as error:
-            raise UsageError(
-                f"{self.name}: needs transformers and PyTorch; pip install 'lipwise[pretrained]'"
-            ) from error
-        local = {"trust_remote_code": False}
-        with _loading(self.name, transformers.logging):
-            config = transformers.AutoConfig.from_pretrained(self.name, **local)
+        with hub.loading(self.name, _WANTED) as transformers:
+            config = transformers.AutoConfig.from_pretrained(self.name, **hub.NO_CODE)
             if not all(kind.endswith(_CAUSAL) for kind in config.architectures or ()):
                 raise ValueError(f"it is a {config.architectures[0]}")
-            self._tokenizer = transformers.AutoTokenizer.from_pretrained(self.name, **local)
-            self._model, report = transformers.AutoModelForCausalLM.from_pretrained(
-                self.name,
-                use_safetensors=True,
-                dtype=torch.float32,
-                output_loading_info=True,
-                **local,
-            )
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(self.name, **hub.NO_CODE)
+            self._model = hub.weights(transformers.AutoModelForCausalLM, self.name)
             self._start, self._end = self._tokenizer.bos_token_id, self._tokenizer.eos_token_id
-            if report["missing_keys"] or self._end is None or not self._tokenizer.tokenize("a"):
-                raise ValueError("its weights or its tokenizer are incomplete")
+            if self._end is None or not self._tokenizer.tokenize("a"):
+                raise ValueError("its tokenizer is incomplete")
         self._start = self._end if self._start is None else self._start
         self._window = min(getattr(config, "max_position_embeddings", None) or _TOKENS, _TOKENS)
         self._lock = Lock()
@@ -87,23 +69,3 @@ class Rescorer:
                 inputs, attention_mask=torch.ones_like(inputs), use_cache=False
             ).logits
             return (logits.logsumexp(2) - logits.gather(2, ids[:, 1:, None])[..., 0]).numpy()
-
-
-@contextmanager
-def _loading(name: str, logging: Any) -> Iterator[None]:
-    """Keep transformers quiet, and turn its failures into one line."""
-    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    except Exception as error:  # the hub, the tokenizers and safetensors share no base class
-        cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
-        raise ModelError(
-            f"{name}: cannot be loaded ({cause}); name a causal language model with safetensors "
-            "weights, such as distilbert/distilgpt2, or a folder that holds one"
-        ) from error
-    finally:
-        logging.set_verbosity(level)
-        if bars:
-            logging.enable_progress_bar()

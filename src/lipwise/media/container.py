@@ -121,6 +121,13 @@ def has_picture(path: Path) -> bool:
         return picture_stream(container) is not None
 
 
+def has_sound(path: Path) -> bool:
+    if path.is_dir() or is_array(path):
+        return not has_picture(path)
+    with open_media(path) as container:
+        return bool(container.streams.audio)
+
+
 def decode(
     path: Path, container: InputContainer, stream: av.VideoStream | av.AudioStream
 ) -> Iterator[Any]:

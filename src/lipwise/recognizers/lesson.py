@@ -142,7 +142,7 @@ def take_of(track: Track, span: Span, label: str, marked: bool, phrase: bool = T
 
 @dataclass(frozen=True)
 class Lesson:
-    front: Front
+    front: Front[Packed]
     takes: tuple[Take, ...]  # those of a word stand together
     label: str = "text"  # or "speaker"
     averaged: bool = False

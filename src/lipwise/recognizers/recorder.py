@@ -3,6 +3,7 @@
 from lipwise.frames import Span
 from lipwise.recognizers.lesson import BRIEF
 from lipwise.results import Word
+from lipwise.streams.senses import Packed
 from lipwise.streams.track import Front, Track
 
 
@@ -11,7 +12,7 @@ class Recorder:
 
     pause = 1.0  # seconds
 
-    def __init__(self, front: Front) -> None:
+    def __init__(self, front: Front[Packed]) -> None:
         self.over = front.over
 
     def runs(self, track: Track) -> list[Span]:

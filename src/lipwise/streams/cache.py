@@ -39,6 +39,13 @@ def entry(recording: Path, settings: str) -> Path:
     return _folder() / key.hexdigest()[:32]
 
 
+def entry_for(content: memoryview, settings: str) -> Path:
+    """The same for what is made from an array."""
+    key = hashlib.sha256(settings.encode(errors="replace"))
+    key.update(content)
+    return _folder() / key.hexdigest()[:32]
+
+
 @contextmanager
 def in_use() -> Iterator[None]:
     """Wraps a job, which keeps all its signals until it ends, however many they are."""

@@ -7,7 +7,6 @@ from functools import lru_cache
 import numpy as np
 
 from lipwise.frames import CROP, VIEW, Frames, Span
-from lipwise.runtime import Graph
 from lipwise.streams.signal import Signal
 
 _BLOCK = 40  # frames encoded in one run: enough to be efficient, few enough to stay in cache
@@ -25,7 +24,7 @@ def network_view(crops: np.ndarray) -> np.ndarray:
 class Encoder:
     """A signal's frames to vectors: one for every `stride`, which sees `reach` on either side."""
 
-    graph: Graph
+    graph: Callable[[np.ndarray], list[np.ndarray]]  # gives one batch of one clip
     reach: int  # a multiple of the stride
     stride: int = 1
     prepare: Callable[[np.ndarray], np.ndarray] = network_view  # makes the graph's input

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from threading import Event
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -142,6 +142,15 @@ def blank_signals(frames: int) -> dict[str, Signal]:
         )
         signals[name] = HeldSignal(Path(), sense.form, values, np.ones(len(values), np.float32))
     return signals
+
+
+class Source(Protocol):
+    """An encoder in a form that can be stored, or sent to another machine."""
+
+    @property
+    def about(self) -> dict[str, Any]: ...
+
+    def unpack(self) -> Encoder: ...
 
 
 @dataclass(frozen=True)

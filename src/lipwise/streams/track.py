@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from threading import Event
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -15,8 +16,10 @@ from lipwise.frames import Frames, Span
 from lipwise.streams import activity
 from lipwise.streams.encoder import Encoded, Encoder
 from lipwise.streams.lips import LipOptions
-from lipwise.streams.senses import SENSES, Gauge, Packed, Sense, signals_of
+from lipwise.streams.senses import SENSES, Gauge, Sense, Source, signals_of
 from lipwise.streams.signal import Signal
+
+Held = TypeVar("Held", bound=Source)
 
 _MASKING = 0.3  # seconds
 _AUDIBLE = 0.45  # the strength down to which the margin of a word holds something of it
@@ -129,10 +132,10 @@ class _Part:
         return Span(int(nearest[0]), int(nearest[-1]) + 1), nearest - nearest[0], wanted < length
 
 
-class Front:
+class Front(Generic[Held]):
     """The encoders of a model. It opens recordings as tracks, for any number of threads."""
 
-    def __init__(self, packed: Mapping[str, Packed]) -> None:
+    def __init__(self, packed: Mapping[str, Held]) -> None:
         self.packed = dict(packed)
         self.encoders = {stream: each.unpack() for stream, each in packed.items()}
         self.widths = {stream: int(each.about["width"]) for stream, each in packed.items()}
@@ -164,7 +167,11 @@ class Track:
     """Spans count its own frames, which come at the rate of the faster stream."""
 
     def __init__(
-        self, source: Path, front: Front, parts: dict[str, _Part], absent: Mapping[str, MediaError]
+        self,
+        source: Path,
+        front: Front[Any],
+        parts: dict[str, _Part],
+        absent: Mapping[str, MediaError],
     ) -> None:
         self.source, self.rate, self.absent = source, front.rate, absent
         self._widths, self._parts = front.widths, parts

@@ -187,7 +187,7 @@ class Books:
         held, text = self.phrases(book), _text(text)
         return held.get(text) or {k.casefold(): v for k, v in held.items()}.get(text.casefold())
 
-    def _front(self, book: int) -> Front:
+    def _front(self, book: int) -> Front[Packed]:
         rows = self.shelf.rows("SELECT stream, about, graph FROM encoders WHERE book = ?", book)
         packed = {stream: Packed(stream, json.loads(about), graph) for stream, about, graph in rows}
         return Front({name: packed[name] for name in USES[self.shelf.get("books", book)["stream"]]})

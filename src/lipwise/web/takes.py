@@ -13,6 +13,7 @@ from lipwise.media.write import clip_bytes, wav_bytes
 from lipwise.recognizers.lesson import MAX_EXAMPLE_SECONDS, Take, take_of
 from lipwise.streams import cache
 from lipwise.streams.lips import LipOptions
+from lipwise.streams.senses import Packed
 from lipwise.streams.track import Front, Track
 
 MAX_SOUND_SECONDS = 60
@@ -24,7 +25,7 @@ _LACKING = {
 _FAINT, _MARGIN = 0.02, 0.2  # the share of a sound's peak that starts it, and seconds kept before
 
 
-def live_take(front: Front, said: Said) -> tuple[Take, bytes]:
+def live_take(front: Front[Packed], said: Said) -> tuple[Take, bytes]:
     for stream in front.packed.keys() - said.excerpt.signals.keys():
         raise AbsentStreamError(_LACKING[stream])
     track = front.over(said.excerpt.signals)
@@ -33,7 +34,9 @@ def live_take(front: Front, said: Said) -> tuple[Take, bytes]:
 
 
 @cache.in_use()
-def file_take(front: Front, path: Path, name: str, options: LipOptions) -> tuple[Take, bytes]:
+def file_take(
+    front: Front[Packed], path: Path, name: str, options: LipOptions
+) -> tuple[Take, bytes]:
     track = front.open(options, tuple(front.packed), path)
     take, media = _kept(track, track.span())
     return replace(take, source=name), media

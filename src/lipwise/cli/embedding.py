@@ -1,0 +1,5 @@
+"""The commands that learn and score acoustic word embeddings."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The commands that search by example."""
+
+import typer
+
+app = typer.Typer()

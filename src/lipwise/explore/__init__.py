@@ -1,0 +1,1 @@
+"""Recordings with no transcript: search by example, and the discovery of words."""
