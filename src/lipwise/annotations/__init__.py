@@ -16,13 +16,14 @@ class Format:
     write: Callable[[Document], str]
     several: bool = False  # recordings can follow one another in a file
     header: str = ""  # above them all
+    extend: Callable[[Path, Document], str] | None = None  # a file's text, with more tiers
 
 
 FORMATS = {
     "srt": Format(".srt", subtitles.write_srt),
     "vtt": Format(".vtt", subtitles.write_vtt),
-    "textgrid": Format(".TextGrid", textgrid.write),
-    "eaf": Format(".eaf", elan.write),
+    "textgrid": Format(".TextGrid", textgrid.write, extend=textgrid.extend),
+    "eaf": Format(".eaf", elan.write, extend=elan.extend),
     "ctm": Format(".ctm", ctm.write, several=True),
     "csv": Format(".csv", table.write, several=True, header=table.HEADER),
 }

@@ -1,8 +1,9 @@
 """Laying the readings of one recording out on tiers."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from lipwise.annotations.phrases import utterances
 from lipwise.annotations.tiers import Interval, Role, Tier, printable
@@ -11,7 +12,9 @@ from lipwise.results import Reading, Word
 OVERLAP = " (overlap"  # marks the tiers that take what does not fit on the first
 
 _SLACK = 0.0005  # seconds of overlap that are only rounding
-_MARK = 0.01  # seconds given to a doubt that has no length, so that it shows
+_MARK = 0.01  # seconds given to what has no length, so that it shows
+
+_Item = TypeVar("_Item")
 
 
 def tiers_of(spoken: Iterable[tuple[str | None, Reading]]) -> tuple[Tier, ...]:
@@ -22,8 +25,7 @@ def tiers_of(spoken: Iterable[tuple[str | None, Reading]]) -> tuple[Tier, ...]:
     tiers = []
     for speaker, readings in rows.items():
         prefix = f"{speaker} - " if speaker and len(rows) > 1 else ""
-        for number, lane in enumerate(_lanes(readings)):
-            suffix = f"{OVERLAP} {number})" if number else ""
+        for suffix, lane in _lanes((r for r in readings if r.words or r.unknown), _extent):
             tiers += [
                 replace(tier, name=prefix + tier.name + suffix, speaker=speaker)
                 for tier in _tiers(lane)
@@ -31,16 +33,30 @@ def tiers_of(spoken: Iterable[tuple[str | None, Reading]]) -> tuple[Tier, ...]:
     return tuple(tiers)
 
 
-def _lanes(readings: Sequence[Reading]) -> list[list[Reading]]:
-    """As few lists as there can be, in none of which two readings overlap."""
-    lanes: list[list[Reading]] = []
-    for reading in sorted((each for each in readings if each.words or each.unknown), key=_extent):
-        start = _extent(reading)[0] + _SLACK
-        if free := next((lane for lane in lanes if _extent(lane[-1])[1] <= start), None):
-            free.append(reading)
+def untangled(tier: Tier) -> list[Tier]:
+    """The tier, and further ones for the intervals that overlap its own."""
+    rounded = (replace(i, start=round(i.start, 3), end=round(i.end, 3)) for i in tier.intervals)
+    shown = [
+        each if each.start < each.end else replace(each, end=each.start + _MARK) for each in rounded
+    ]
+    return [
+        replace(tier, name=tier.name + suffix, intervals=tuple(lane))
+        for suffix, lane in _lanes(shown, lambda each: (each.start, each.end))
+    ]
+
+
+def _lanes(
+    items: Iterable[_Item], extent: Callable[[_Item], tuple[float, float]]
+) -> list[tuple[str, list[_Item]]]:
+    """As few lists as there can be, in none of which two overlap, each with the end of its name."""
+    lanes: list[list[_Item]] = []
+    for item in sorted(items, key=extent):
+        start = extent(item)[0] + _SLACK
+        if free := next((lane for lane in lanes if extent(lane[-1])[1] <= start), None):
+            free.append(item)
         else:
-            lanes.append([reading])
-    return lanes or [[]]
+            lanes.append([item])
+    return [(f"{OVERLAP} {n})" if n else "", lane) for n, lane in enumerate(lanes or [[]])]
 
 
 def _extent(reading: Reading) -> tuple[float, float]:

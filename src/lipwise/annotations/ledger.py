@@ -5,11 +5,13 @@ user's corrections. So a hidden file beside them lists the hash of everything wr
 """
 
 import hashlib
-from collections.abc import Iterable
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from lipwise.annotations.files import contents, text_of
-from lipwise.errors import DataError
+from lipwise.errors import DataError, UsageError
 from lipwise.storage import replacing
 
 NAME = ".lipwise-written"
@@ -29,10 +31,29 @@ class Ledger:
         except DataError:
             return False
 
+    def check(self, file: Path, way_out: str = "move it away, or give another --out") -> None:
+        """Refuse to let a user's work be replaced."""
+        if os.path.exists(file) and file not in self:
+            raise UsageError(
+                f"{file}: exists, and lipwise did not write it as it is now; {way_out}"
+            )
+
     def add(self, written: Iterable[bytes]) -> None:
         self._hashes.update(map(_hash, written))
         with replacing(self._path, durable=False) as file:
             file.write("\n".join(sorted(self._hashes)).encode())
+
+
+def write_listed(files: Mapping[Path, bytes], *, durable: bool = True) -> None:
+    """Each is listed before it is written, so that a kill leaves no file unaccounted for."""
+    folders = defaultdict(list)
+    for path, content in files.items():
+        folders[path.parent].append(content)
+    for folder, written in folders.items():
+        Ledger(folder).add(written)
+    for path, content in files.items():
+        with replacing(path, durable=durable) as file:
+            file.write(content)
 
 
 def _hash(content: bytes) -> str:

@@ -6,6 +6,7 @@ Reading it so, as Praat does, keeps a label from being taken for structure.
 
 import codecs
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from lipwise.annotations.files import SECONDS, contents, decoded, seconds
@@ -18,6 +19,7 @@ _TOKEN = re.compile(rf'"((?:[^"]++|"")*+)"|(?<![^\s=])({SECONDS})(?![^\s!])|!.*|
 class _Tokens:
     def __init__(self, path: Path, text: str) -> None:
         self._path, self._text = path, text
+        self.place = (0, 0)  # of the last one
         self._rest = (match for match in _TOKEN.finditer(text) if match.lastindex)
 
     def text(self) -> str:
@@ -35,6 +37,7 @@ class _Tokens:
             raise DataError(f"{self._path}: is cut off before its end; save it again from Praat")
         if match.lastindex != group:
             raise self._unexpected(match, wanted)
+        self.place = match.span()
         return match[group]
 
     def _unexpected(self, match: re.Match[str], wanted: str) -> DataError:
@@ -46,6 +49,16 @@ class _Tokens:
 
 
 def read(path: Path) -> Document:
+    text, tokens = _opened(path)
+    tokens.number(), tokens.number()
+    count = 0 if "<absent>" in text[:200] else int(tokens.number())
+    tiers = tuple(_tier(tokens) for _ in range(count))
+    tokens.end()
+    return Document(tiers)
+
+
+def _opened(path: Path) -> tuple[str, _Tokens]:
+    """Its text, and the tokens that follow the name of its class."""
     content = contents(path)
     wide = content.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE))
     encoding = "utf-16" if wide else "utf-8-sig"  # Praat saves all but plain ASCII as UTF-16
@@ -53,11 +66,7 @@ def read(path: Path) -> Document:
     tokens = _Tokens(path, text)
     if '"ooTextFile' not in text[:200] or (tokens.text(), tokens.text())[1] != "TextGrid":
         raise DataError(f"{path}: is not a TextGrid in text; in Praat, use Save as text file")
-    tokens.number(), tokens.number()
-    count = 0 if "<absent>" in text[:200] else int(tokens.number())
-    tiers = tuple(_tier(tokens) for _ in range(count))
-    tokens.end()
-    return Document(tiers)
+    return text, tokens
 
 
 def _tier(tokens: _Tokens) -> Tier:
@@ -71,21 +80,50 @@ def _tier(tokens: _Tokens) -> Tier:
 
 
 def write(document: Document) -> str:
-    """The long form. Its tiers must have no gaps, so empty intervals fill them."""
-    tiers = [(tier.name, in_sequence(tier)) for tier in document.tiers]
-    end = max(round(document.duration, 6), 0.001, *(each[-1].end for _, each in tiers if each))
+    """The long form."""
+    end = max(round(document.duration, 6), 0.001, *_edges(document.tiers))
     lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', "", *_times(0, 0, end)]
-    lines += ["tiers? <exists>", f"size = {len(tiers)}", "item []:"]
-    for number, (name, intervals) in enumerate(tiers, 1):
+    lines += ["tiers? <exists>", f"size = {len(document.tiers)}", "item []:"]
+    return "\n".join([*lines, *_lines(document.tiers, 1, 0, end)]) + "\n"
+
+
+def extend(path: Path, document: Document) -> str:
+    """The text of that file as it stands, with the document's tiers below it in the same form."""
+    text, tokens = _opened(path)
+    if "<absent>" in text[:200]:
+        return write(document)
+    (start, end, count), places = zip(
+        *((tokens.number(), tokens.place) for _ in range(3)), strict=True
+    )
+    edges = [start, end, *_edges(document.tiers)]
+    lines = _lines(document.tiers, int(count) + 1, min(edges), max(edges))
+    if "xmin" not in text[: places[0][0]]:  # the short form has only the values
+        lines = [line.partition(" = ")[2] for line in lines if " = " in line]
+    head = (min(edges), max(edges), int(count) + len(document.tiers))
+    for old, new, (first, stop) in reversed([*zip((start, end, count), head, places, strict=True)]):
+        text = text if new == old else f"{text[:first]}{new}{text[stop:]}"
+    return "\n".join([text.rstrip("\n"), *lines]) + "\n"
+
+
+def _edges(tiers: Sequence[Tier]) -> list[float]:
+    kept = filter(None, map(in_sequence, tiers))
+    return [time for each in kept for time in (each[0].start, each[-1].end)]
+
+
+def _lines(tiers: Sequence[Tier], first: int, begin: float, end: float) -> list[str]:
+    """Tiers must have no gaps, so empty intervals fill them."""
+    lines = []
+    for number, tier in enumerate(tiers, first):
+        intervals = in_sequence(tier)
         texts = {each.start: each.text for each in intervals}
-        edges = sorted({0, end, *texts, *(each.end for each in intervals)})
+        edges = sorted({begin, end, *texts, *(each.end for each in intervals)})
         lines += [f"    item [{number}]:", '        class = "IntervalTier"']
-        lines += [f"        name = {_quoted(name)}", *_times(8, 0, end)]
+        lines += [f"        name = {_quoted(tier.name)}", *_times(8, begin, end)]
         lines += [f"        intervals: size = {len(edges) - 1}"]
         for index, start in enumerate(edges[:-1], 1):
             lines += [f"        intervals [{index}]:", *_times(12, start, edges[index])]
             lines += [f"            text = {_quoted(texts.get(start, ''))}"]
-    return "\n".join(lines) + "\n"
+    return lines
 
 
 def _times(indent: int, start: float, end: float) -> list[str]:

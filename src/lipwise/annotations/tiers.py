@@ -1,7 +1,8 @@
 """What every format is read into and written from. Times are seconds."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 
@@ -52,6 +53,10 @@ class Document:
     duration: float = 0.0  # of the recording, if known
     folder: Path | None = None  # that the file goes in, if known
 
+    def origin(self, media: Path) -> float:
+        """That recording's time at the document's zero."""
+        return next((link.origin for link in self.media if link.path.name == media.name), 0)
+
     def words(self) -> list[tuple[Interval, Tier]]:
         """Of all its word tiers, in order of time."""
         found = [
@@ -63,6 +68,22 @@ class Document:
 def printable(text: str) -> str:
     """One line that every format can hold."""
     return " ".join(_UNPRINTABLE.sub(" ", text).split())
+
+
+def unused(name: str, taken: set[str], joint: str = " ") -> str:
+    """The name, with a number if another in `taken` is like it. It joins them."""
+    free, number = name, 1
+    while free.casefold() in taken:
+        number += 1
+        free = f"{name}{joint}{number}"
+    taken.add(free.casefold())
+    return free
+
+
+def renamed(tiers: Iterable[Tier], others: Iterable[Tier] = ()) -> tuple[Tier, ...]:
+    """So that no two share a name, with each other or with the `others`."""
+    taken = {printable(tier.name).casefold() for tier in others}
+    return tuple(replace(tier, name=unused(printable(tier.name), taken)) for tier in tiers)
 
 
 def in_sequence(tier: Tier) -> list[Interval]:

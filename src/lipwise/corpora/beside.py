@@ -119,7 +119,7 @@ def _listed(clip: Path, listing: Path, entry: Entry) -> Record:
 
 
 def _intervals(media: Path, path: Path, document: Document, wanted: Wanted) -> list[Record]:
-    origin = next((link.origin for link in document.media if link.path.name == media.name), 0)
+    origin = document.origin(media)
     found = []
     for tier in chosen(path, document.tiers, wanted.tier, wanted.words):
         place = f"{path}, tier {tier.name!r}" if tier.name and not tier.recording else str(path)

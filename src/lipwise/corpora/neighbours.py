@@ -45,6 +45,11 @@ class Neighbours:
             key=lambda n: (n in self._ledger, not is_annotation(n), order.index(n.suffix.lower())),
         )
 
+    def note_in(self, clip: Path, suffix: str) -> Path | None:
+        """Its best annotation in one format."""
+        notes = [*self.notes_of(clip), *self._linking.get(clip, [])]
+        return next((note for note in notes if note.suffix.lower() == suffix.lower()), None)
+
     def recording_of(self, note: Path, document: Document | None = None) -> Path | None:
         """The one of its name, or that it links to, or of its name less a tag such as `.en`."""
         links = (link.path for link in document.media) if document else ()

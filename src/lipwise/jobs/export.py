@@ -9,8 +9,8 @@ from pathlib import Path
 
 from lipwise.annotations import FORMATS, Format, ctm
 from lipwise.annotations.layout import tiers_of
-from lipwise.annotations.ledger import Ledger
-from lipwise.annotations.tiers import Document, Link
+from lipwise.annotations.ledger import Ledger, write_listed
+from lipwise.annotations.tiers import Document, Link, unused
 from lipwise.corpora import Record
 from lipwise.errors import UsageError
 from lipwise.media.container import duration
@@ -42,19 +42,15 @@ def export(
     `records` are as for `render`, and the files that they came from are never replaced.
     """
     form, spoken = _format(format), _spoken(readings, records)
-    files: dict[Path, dict[Path, bytes]] = defaultdict(dict)  # by folder
-    plan = _Plan(form, out, records, spoken)
+    plan, files = Plan(form, out, records, spoken), {}
     for target, paths in plan.targets.items():
         if own := {path: spoken[path] for path in paths if path in spoken}:
-            text = _text(form, own, target.parent)
-            files[target.parent][target] = text.encode(errors="backslashreplace")
-    for folder, contents in files.items():
-        if plan.guards(folder):  # first, so that a kill leaves no file unaccounted for
-            Ledger(folder).add(contents.values())
-        for target, content in contents.items():
-            with replacing(target) as file:
-                file.write(content)
-    return [target for target in plan.targets if target in files[target.parent]]
+            files[target] = _text(form, own, target.parent).encode(errors="backslashreplace")
+    write_listed({target: each for target, each in files.items() if plan.guards(target.parent)})
+    for target in (target for target in files if not plan.guards(target.parent)):
+        with replacing(target) as file:
+            file.write(files[target])
+    return list(files)
 
 
 def check_export(
@@ -63,11 +59,11 @@ def check_export(
     """Fail now, not after the reading, if `export` would; or `render`, where there is no `out`."""
     if out is None:
         _check_room(_format(format), len({record.path for record in records if not record.fault}))
-    elif targets := _Plan(_format(format), out, records, ()).targets:
+    elif targets := Plan(_format(format), out, records, ()).targets:
         check_writable(next(iter(targets)))
 
 
-class _Plan:
+class Plan:
     """Which recordings go in which file. It refuses to put one in the place of a user's work."""
 
     def __init__(
@@ -76,11 +72,14 @@ class _Plan:
         out: str | PathLike[str],
         records: Sequence[Record],
         read: Iterable[Path],
+        *,
+        folder: bool = False,  # whatever its name ends in
     ) -> None:
         out = Path(os.path.abspath(out))
         paths = list(dict.fromkeys([*(r.path for r in records if not r.fault), *read]))
-        self._named = out.suffix.lower() == form.suffix.lower() and not os.path.isdir(out)
-        self._homes = {os.path.realpath(folder) for folder in {path.parent for path in paths}}
+        folder = folder or os.path.isdir(out)
+        self._named = out.suffix.lower() == form.suffix.lower() and not folder
+        self._homes = {os.path.realpath(home) for home in {path.parent for path in paths}}
         if self._named:
             _check_room(form, len(paths))
             self.targets = {out: paths}
@@ -94,11 +93,8 @@ class _Plan:
         for target in filter(os.path.exists, self.targets):
             if _identity(target) in inputs:
                 raise UsageError(f"{target}: is part of DATA and would be lost; give another --out")
-            if self.guards(target.parent) and target not in ledger(target.parent):
-                raise UsageError(
-                    f"{target}: exists, and lipwise did not write it as it is now; "
-                    "move it away, or give another --out"
-                )
+            if self.guards(target.parent):
+                ledger(target.parent).check(target)
 
     def guards(self, folder: Path) -> bool:
         """A file that the user names is theirs to replace, unless it lies among the recordings."""
@@ -166,11 +162,5 @@ def _names(paths: Sequence[Path]) -> dict[Path, str]:
 
 def _distinct(names: dict[Path, str]) -> dict[Path, str]:
     """Even on a file system that ignores letter case."""
-    distinct, used = {}, set()
-    for path, name in names.items():
-        distinct[path], count = name, 1
-        while distinct[path].casefold() in used:
-            count += 1
-            distinct[path] = f"{name}~{count}"
-        used.add(distinct[path].casefold())
-    return distinct
+    used: set[str] = set()
+    return {path: unused(name, used, "~") for path, name in names.items()}

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import av
 import numpy as np
-from av.video.reformatter import ColorRange
+from av.video.reformatter import ColorRange, Colorspace
 from PIL import Image
 
 PLANAR_FORMATS = {f"yuv{j}{layout}p" for j in ("", "j") for layout in ("420", "422", "444")}
@@ -50,7 +50,7 @@ class Picture:
     def __init__(self, frame: av.VideoFrame, geometry: Geometry) -> None:
         self.size = geometry.size
         self._geometry = geometry
-        self._planes = frame.planes
+        self._frame, self._planes = frame, frame.planes
         self._luma = self._plane(0)
         self._limited = frame.color_range != ColorRange.JPEG and "j" not in frame.format.name
 
@@ -74,6 +74,18 @@ class Picture:
         mix = _YUV_TO_RGB * np.array([1, chroma, chroma], np.float32) * (gain / 255)
         rgb = np.einsum("cy,yhw->chw", mix, yuv)
         return np.clip(rgb, 0, 1, out=rgb)
+
+    def whole(self, longest: int) -> np.ndarray:
+        """All of it as shown, in uint8 RGB, with even sides that are no longer than that."""
+        size = self.size * min(longest / max(self.size.real, self.size.imag), 1)
+        width, height = (max(round(side / 2), 1) * 2 for side in (size.real, size.imag))
+        across, down = self._geometry.across, self._geometry.down
+        turned = abs(across.imag) > abs(across.real)
+        stored = (height, width) if turned else (width, height)
+        self._frame.colorspace = Colorspace.ITU601  # the scaler refuses some others
+        rgb = self._frame.reformat(*stored, "rgb24", threads=1).to_ndarray()
+        rows, columns = (1 if step.real + step.imag > 0 else -1 for step in (down, across))
+        return np.ascontiguousarray((rgb.swapaxes(0, 1) if turned else rgb)[::rows, ::columns])
 
     def glance(self, centre: complex, width: float, side: int) -> np.ndarray:
         """A quick (side, side) average of the area round `centre`, left as it is stored."""

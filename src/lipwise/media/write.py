@@ -2,10 +2,10 @@
 
 import io
 import wave
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 import numpy as np
@@ -16,17 +16,32 @@ from lipwise.storage import replacing
 
 
 def write_video(
-    path: Path, pictures: Iterable[np.ndarray], rate: float = VIDEO_RATE, quality: int = 18
+    path: Path,
+    pictures: Iterable[np.ndarray],
+    rate: float = VIDEO_RATE,
+    quality: int = 18,
+    sound: Iterable[np.ndarray] | None = None,
 ) -> None:
-    """Write uint8 pictures, grey or RGB, as an H.264 MP4. `quality` runs from 0, best, to 51."""
+    """Write uint8 pictures, grey or RGB, as an H.264 MP4. `quality` runs from 0, best, to 51.
+
+    `sound` is chunks of samples at `SAMPLE_RATE`.
+    """
     with replacing(path, durable=False) as file:
-        _mp4(file, pictures, None, rate, quality)
+        _mp4(file, pictures, sound, rate, quality)
+
+
+def write_sound(path: Path, chunks: Iterable[np.ndarray], rate: int) -> None:
+    """Write samples as FLAC, in which a browser finds any time exactly."""
+    with replacing(path, durable=False) as file, av.open(file, "w", format="flac") as container:
+        audio = container.add_stream("flac", rate, {"compression_level": "0"}, layout="mono")
+        for packets in _encoded(audio, chunks):
+            container.mux(packets)
 
 
 def clip_bytes(crops: np.ndarray | None, sound: np.ndarray | None) -> bytes:
     """An MP4 of a signal's mouth crops, its samples or both, good enough to learn from again."""
     file = io.BytesIO()
-    _mp4(file, crops, sound, VIDEO_RATE, 8)
+    _mp4(file, crops, None if sound is None else [sound], VIDEO_RATE, 8)
     return file.getvalue()
 
 
@@ -41,7 +56,7 @@ def wav_bytes(sound: np.ndarray, rate: int) -> bytes:
 def _mp4(
     file: BinaryIO,
     pictures: Iterable[np.ndarray] | None,
-    sound: np.ndarray | None,
+    sound: Iterable[np.ndarray] | None,
     rate: float,
     quality: int,
 ) -> None:
@@ -62,6 +77,14 @@ def _mp4(
                 container.mux(video.encode(frame))
             container.mux(video.encode())
         if sound is not None:
-            whole = sound_frame(sound.reshape(-1, 1).clip(-1, 1), SAMPLE_RATE)
-            whole.pts = 0
-            container.mux([*audio.encode(whole), *audio.encode()])
+            for packets in _encoded(audio, sound):
+                container.mux(packets)
+
+
+def _encoded(audio: av.AudioStream, chunks: Iterable[np.ndarray]) -> Iterator[list[Any]]:
+    written = 0
+    for chunk in filter(len, chunks):
+        frame = sound_frame(chunk.reshape(-1, 1).clip(-1, 1), audio.rate)
+        frame.pts, written = written, written + chunk.size
+        yield audio.encode(frame)
+    yield audio.encode()
