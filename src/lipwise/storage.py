@@ -4,7 +4,7 @@ import csv
 import io
 import os
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -48,7 +48,15 @@ def replacing(path: Path, *, durable: bool = True, mode: int = 0o666) -> Iterato
 
 
 def write_table(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
-    """CSV in which text stays text: an apostrophe leads what a spreadsheet would take for a sum."""
+    with replacing(path, durable=False) as file:
+        file.write(table_bytes(list(rows[0]), (row.values() for row in rows)))
+
+
+def table_bytes(header: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes:
+    """CSV in which text stays text: an apostrophe leads what a spreadsheet would take for a sum.
+
+    A float keeps six digits, and a `Decimal` all that it has.
+    """
 
     def cell(value: object) -> object:
         if isinstance(value, float):
@@ -58,9 +66,8 @@ def write_table(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
         )
 
     text = io.StringIO()
-    csv.writer(text).writerows([list(rows[0]), *(map(cell, row.values()) for row in rows)])
-    with replacing(path, durable=False) as file:
-        file.write(text.getvalue().encode(errors="replace"))
+    csv.writer(text).writerows([header, *(map(cell, row) for row in rows)])
+    return text.getvalue().encode(errors="replace")
 
 
 def check_writable(path: Path) -> None:

@@ -131,7 +131,7 @@ def extend(path: Path, document: Document) -> str:
         places = [Path(os.path.abspath(p)) for p in _places(link, _URLS[link.tag], path.parent)]
         named = media if any(place.name == media.name for place in places) else None
         if found := next(filter(os.path.isfile, places), named):
-            linked |= os.path.realpath(found) == os.path.realpath(media)
+            linked |= found.name == media.name
             moved[link.get(absolute)] = link.attrib[absolute] = found.as_uri()
         if places and (found or relative in link.attrib):
             link.attrib.update(_relative(relative, found or places[0], document.folder))

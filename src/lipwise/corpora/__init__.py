@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 
 from lipwise.annotations import READERS, is_annotation
-from lipwise.corpora import kaldi
+from lipwise.corpora import findings, kaldi
 from lipwise.corpora.beside import Wanted, annotated, read_annotation, read_listing, untiered
 from lipwise.corpora.choosing import chosen
 from lipwise.corpora.folders import read_folder
@@ -157,6 +157,8 @@ def _read(path: Path, wanted: Wanted, near: Near) -> list[Record]:
         return untiered(path, wanted, kaldi.read_kaldi(path.parent))
     if path.name.lower().endswith(LISTING):
         return untiered(path, wanted, read_listing(path, near(path.parent)))
+    if suffix in _MANIFEST_SUFFIXES and findings.is_names(path):
+        return untiered(path, wanted, findings.read_names(path))
     if suffix in _MANIFEST_SUFFIXES:
         return untiered(path, wanted, read_manifest(path))
     if not os.path.exists(path):
@@ -167,6 +169,8 @@ def _read(path: Path, wanted: Wanted, near: Near) -> list[Record]:
 def _folder(root: Path, wanted: Wanted, near: Near) -> list[Record]:
     if os.path.isfile(root / kaldi.INDEX):
         return untiered(root, wanted, kaldi.read_kaldi(root))
+    if wanted.words and (named := findings.read_findings(root)):
+        return untiered(root, wanted, named)
     timed = wanted.words or wanted.sentences
     if not wanted.tier and (
         found := read_lrw(root, wanted.words) or (timed and read_grid(root, wanted.sentences))

@@ -14,9 +14,10 @@ from lipwise.annotations.tiers import Interval, Role, Tier
 from lipwise.corpora.record import spelt
 from lipwise.errors import DataError
 
+_PHONES = r"phon|phones?|phonem\w*|phonetics?|^mau$"
 # Words in a tier's name, as MFA, MAUS, Toolbox, FLEx and SayMore write them. The first row wins.
 _NAMES = {
-    Role.OTHER: r"phon|phones?|phonem\w*|phonetics?|^mau$|kan|mas|letters?|syll\w*|morph\w*|mb|ge"
+    Role.OTHER: rf"{_PHONES}|kan|mas|letters?|syll\w*|morph\w*|mb|ge"
     r"|gl|gls|gloss\w*|ps|pos|transl\w*|ft|free|lit|ref|segnum|notes?|nt|comments?|doubtful"
     r"|gest\w*|tones?|pitch|noises?|silences",
     Role.WORDS: r"words?|wd|wrd|ort|tokens?|mots?",
@@ -55,6 +56,16 @@ def chosen(path: Path, tiers: Sequence[Tier], wanted: str | None, words: bool) -
     return best
 
 
+def phone_tiers(tiers: Sequence[Tier]) -> list[Tier]:
+    """Each speaker's finest tier of timed phones, without its silences."""
+    named = (_understood(tier) for tier in tiers if _says(_parts(tier.name)[0], _PHONES))
+    timed = [
+        t for t in named if _length(t) and not any(i.lumped or " " in i.text for i in t.intervals)
+    ]
+    timed.sort(key=lambda tier: len(tier.intervals))
+    return list({(t.speaker, t.name.partition(OVERLAP)[2]): t for t in timed}.values())
+
+
 def spans(tier: Tier, sentences: bool) -> list[Interval]:
     """Its intervals in order. For `sentences`, single words are joined up to each pause."""
     found = sorted(tier.intervals, key=lambda each: each.start)
@@ -71,13 +82,17 @@ def _parts(name: str) -> tuple[str, str | None]:
     return (match["kind"], match["speaker"]) if match else (name, None)
 
 
+def _says(kind: str, names: str) -> bool:
+    terms = " ".join(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", kind))).lower()
+    return bool(re.search(rf"\b(?:{names})\b", terms))
+
+
 def _understood(tier: Tier) -> Tier:
     """With the role and the speaker that its name and content imply."""
     labelled = (replace(each, text=spelt(each.text)) for each in tier.intervals)
     intervals = tuple(each for each in labelled if not _SILENCE.fullmatch(each.text))
     kind, speaker = _parts(tier.name)
-    terms = " ".join(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", kind))).lower()
-    roles = (role for role, names in _NAMES.items() if re.search(rf"\b(?:{names})\b", terms))
+    roles = (role for role, names in _NAMES.items() if _says(kind, names))
     initials = re.fullmatch("[A-Z]{2}", tier.name)  # MB is a person, and mb is morphemes
     role = tier.role or (None if initials else next(roles, None))
     if not role and tier.name and (tier.dependent or _like_phones(intervals)):

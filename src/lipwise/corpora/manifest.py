@@ -4,9 +4,10 @@ import csv
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from lipwise.annotations.table import unguarded
 from lipwise.corpora.record import Record
@@ -16,26 +17,39 @@ MAX_BYTES = 1 << 30
 MAX_TITLE_LINES = 50  # above the header
 
 _COLUMNS = ("path", "text", "start", "end", "speaker")
+_TOO_WIDE = "has more cells than the header; quote any that holds the separator"
 _SEPARATORS = ",;\t|"
 _SECONDS = re.compile(r"\+?(?:(?:(\d+):)?(\d+):)?((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,2})?) ?s?", re.I)
 
 
+class Row(NamedTuple):
+    where: str  # such as "manifest, line N"
+    values: dict[str, str]  # by the name of their column
+    fault: str | None
+
+
 def read_manifest(path: Path) -> list[Record]:
     """One record for each row. A row that makes no sense is kept, with its `fault`."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))  # a cell may hold hours of speech
-    lines = io.StringIO(_text(path), newline="").readlines()
-    above, separator, header = _find_header(path, lines)
-    for name in _COLUMNS:
-        if header.count(name) > 1:
-            raise DataError(f"{path}: has two columns named {name}; rename or remove one")
-    found = [
-        _record(path, f"{path}, line {line}", header, cells)
-        for line, cells in _rows(path, lines, above + 1, separator)
-        if any(cells) and _names(cells) != header  # files joined end to end repeat the header
-    ]
+    found = [record_of(path, row) for row in read_rows(path, _COLUMNS)]
     if not found:
         raise DataError(f"{path}: has no rows below its header; add one row for each clip")
     return found
+
+
+def read_rows(path: Path, columns: Sequence[str], needed: int = 1) -> Iterator[Row]:
+    """Of a table whose header has the first `needed` of the columns that will be read."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))  # a cell may hold hours of speech
+    lines = io.StringIO(_text(path), newline="").readlines()
+    above, separator, header = _find_header(path, lines, columns)
+    for name in columns:
+        if header.count(name) > 1:
+            raise DataError(f"{path}: has two columns named {name}; rename or remove one")
+        if name in columns[:needed] and name not in header:
+            raise DataError(f"{path}: has no column named {name}; put it back in the header")
+    for line, cells in _rows(path, lines, above + 1, separator):
+        if any(cells) and _names(cells) != header:  # files joined end to end repeat the header
+            fault = _TOO_WIDE if any(cells[len(header) :]) else None
+            yield Row(f"{path}, line {line}", dict(zip(header, cells, strict=False)), fault)
 
 
 def _text(path: Path) -> str:
@@ -53,14 +67,19 @@ def _names(cells: list[str]) -> list[str]:
     return [cell.strip().lstrip("\ufeff").casefold() for cell in cells]
 
 
-def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+def _find_header(
+    path: Path, lines: list[str], columns: Sequence[str]
+) -> tuple[int, str, list[str]]:
     """The number of lines above the header, the separator, and the names of the columns."""
     for index, line in enumerate(lines[:MAX_TITLE_LINES]):
         for separator in _SEPARATORS:
             cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True))
-            if "path" in _names(cells):
+            if columns[0] in _names(cells):
                 return index, separator, _names(cells)
-    raise DataError(f"{path}: has no column named path; start it with a header such as path,text")
+    usual = ",".join(columns[:2])
+    raise DataError(
+        f"{path}: has no column named {columns[0]}; start it with a header such as {usual}"
+    )
 
 
 def _rows(
@@ -79,14 +98,14 @@ def _rows(
         raise DataError(f"{path}, line {line}: {error}; check the quotation marks") from error
 
 
-def _record(manifest: Path, row: str, header: list[str], cells: list[str]) -> Record:
-    values = dict(zip(header, cells, strict=False))
+def record_of(manifest: Path, line: Row) -> Record:
+    row, values = line.where, line.values
     text, speaker = (unguarded(values.get(column, "")) for column in ("text", "speaker"))
     name = values.get("path", "")
     path = locate(manifest.parent, name) if name and "\0" not in name else manifest
     try:
-        if any(cells[len(header) :]):
-            raise ValueError("has more cells than the header; quote any that holds the separator")
+        if line.fault:
+            raise ValueError(line.fault)
         if path == manifest:
             raise ValueError("names no recording; fill in its path or remove the row")
         start, end = (_seconds(column, values.get(column)) for column in ("start", "end"))

@@ -56,11 +56,11 @@ async function sound([number, start, end], margin, mine) {
   const recording = content.recordings[number];
   const from = Math.max(start - margin, 0);
   const ready = (await load(recording)) && mine === turn && (await seek(from));
-  if (mine !== turn) return;
+  if (mine !== turn || (ready && from >= player.duration)) return; // it would play from the top
   const started = ready && (await player.play().then(() => true, () => false));
   if (mine !== turn) return;
   if (!started) {
-    tell(`${recording.path} cannot be played. Put it back, or try Chrome or Edge.`, true);
+    tell(`${recording.path} cannot be played. Check that it is still there and whole, or try Chrome.`, true);
     return;
   }
   player.hidden = !recording.video;
@@ -75,7 +75,9 @@ async function sound([number, start, end], margin, mine) {
     player.classList.toggle("inside", start <= player.currentTime && player.currentTime < end);
     await sleep(Math.min(left() * 1000, TICK));
   }
-  if (mine === turn) player.pause();
+  if (mine !== turn) return;
+  player.pause();
+  if (recording.video) await seek(end + margin - 0.001); // the picture lags as the sound does
 }
 
 // `entries` gives each clip with its element, only when its turn comes.
