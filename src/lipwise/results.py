@@ -214,6 +214,14 @@ class Figure:
 
 
 @dataclass(frozen=True)
+class Discovery:
+    tokens: tuple[Token, ...]  # in the order of DATA, and of time
+    page: Path | None = None  # to listen to them, if there was a folder to write to
+    figures: tuple[Figure, ...] = ()  # if there was a truth to score against
+    errors: tuple[tuple[Path, str], ...] = ()  # each recording or row that could not be read
+
+
+@dataclass(frozen=True)
 class Serving:
     """Where `serve` can be reached."""
 

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 import lipwise
-from lipwise.cli import embedding, language, output, reading, research, searching, teaching
+from lipwise.cli import discovering, embedding, language, output, reading, research, searching, teaching
 from lipwise.cli.options import (
     Clips,
     Cluster,
@@ -149,6 +149,7 @@ app.command()(reading.read)
 app.command()(reading.align)
 app.command("eval")(reading.evaluate)
 app.add_typer(searching.app)
+app.command()(discovering.discover)
 app.add_typer(embedding.app)
 
 

@@ -81,3 +81,8 @@ class Recurrent:
 
     def __call__(self, values: np.ndarray, spans: np.ndarray) -> np.ndarray:
         return _by_length(values, spans, lambda stretches: self.graph(stretches)[0])
+
+
+def main_axes(rows: np.ndarray, count: int) -> np.ndarray:
+    """The directions in which the rows are longest, as columns, the longest first."""
+    return np.linalg.eigh(rows.T.astype(float) @ rows)[1][:, ::-1][:, :count].astype(np.float32)

@@ -7,7 +7,7 @@ from lipwise.corpora import Record
 from lipwise.errors import MediaError, UsageError
 from lipwise.frames import Span
 from lipwise.jobs.choices import Place, voice_or_lips
-from lipwise.jobs.recordings import each_record
+from lipwise.jobs.recordings import Outcome, each_record
 from lipwise.runtime import usable_cores
 from lipwise.streams.features import Features, Passage
 from lipwise.streams.lips import LipOptions
@@ -29,10 +29,20 @@ def passages(
     found: Sequence[Record], features: Features, options: LipOptions
 ) -> Iterator[Passage | MediaError]:
     """One for each record, in order, made on all cores."""
+    return each_passage(found, features, options, lambda track, passage: passage)
+
+
+def each_passage(
+    found: Sequence[Record],
+    features: Features,
+    options: LipOptions,
+    then: Callable[[Track, Passage], Outcome],
+) -> Iterator[Outcome | MediaError]:
+    """The same, for a job that also needs something of the recording while it is open."""
     threads = max(usable_cores() // max(len({record.path for record in found}), 1), 1)
 
-    def handler(track: Track) -> Callable[[Record, Span], Passage]:
-        return lambda record, span: features.passage(track, span, record.speaker, threads)
+    def handler(track: Track) -> Callable[[Record, Span], Outcome]:
+        return lambda record, span: then(track, features.passage(track, span, record.speaker, threads))
 
     opener = partial(features.front.open, options, tuple(features.encoders))
     return each_record(found, opener, handler)

@@ -9,7 +9,7 @@ from lipwise.sound.analysis import Analysis
 BLOCK = 320  # windows analysed at once, which keeps the arrays in cache
 FULL_SCALE = 32768  # Kaldi counts in 16-bit samples, and its floors assume it
 _FLOOR = np.finfo(np.float32).eps
-_PRE_EMPHASIS = np.float32(0.97)
+PRE_EMPHASIS = np.float32(0.97)
 _LIFTER = 22
 _GROUP = 8  # bands
 
@@ -70,11 +70,11 @@ class Spectrum:
         # The taper is 0 at a window's first sample, so one emphasis serves all the windows.
         emphasised = np.empty_like(samples)
         emphasised[0] = 0
-        np.subtract(samples[1:], _PRE_EMPHASIS * samples[:-1], out=emphasised[1:])
+        np.subtract(samples[1:], PRE_EMPHASIS * samples[:-1], out=emphasised[1:])
         raw = windows(samples, self.size, hop)
         means = np.einsum("fs->f", raw)[:, None] / self.size
         tapered, spectra = (space[: len(raw)] for space in self._spaces())
-        offsets = means * (1 - _PRE_EMPHASIS)
+        offsets = means * (1 - PRE_EMPHASIS)
         np.subtract(windows(emphasised, self.size, hop), offsets, out=tapered[:, : self.size])
         tapered *= self._taper
         # With a float factor NumPy transforms in single precision, several frames at a time.

@@ -1,0 +1,72 @@
+"""The command that discovers words."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+import lipwise
+from lipwise.cli.figures import figures
+from lipwise.cli.options import Clips, Cropped, Face, FeaturesName, Json, OutFolder, Truth, UseVoice
+from lipwise.cli.output import complain, counted, say, say_json, short
+from lipwise.cli.progress import Display
+
+
+def discover(
+    data: Clips,
+    out: OutFolder,
+    method: Annotated[
+        str, Option(metavar="kmeans|gibbs|bigram|terms", help="terms finds only what recurs.")
+    ] = "kmeans",
+    clusters: Annotated[
+        int | None, Option(metavar="N", help="The most to make. By default the speech decides.")
+    ] = None,
+    sweeps: Annotated[int | None, Option(metavar="N", help="Passes of the method.")] = None,
+    polish: Annotated[bool, Option(help="Cut the speech again, with clusters as templates.")] = True,
+    use: UseVoice = None,
+    features: FeaturesName = None,
+    formats: Annotated[
+        list[str] | None,
+        Option("--format", metavar="textgrid|eaf", help="Of the tiers. By default, both."),
+    ] = None,
+    truth: Truth = None,
+    lexicon: Annotated[
+        Path | None, Option(metavar="FILE", help="The phones of the true words.")
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", help="Another gives other clusters.")] = 0,
+    face: Face = 1,
+    cropped: Cropped = False,
+    json: Json = False,
+) -> None:
+    """Cut recordings that have no transcript into words, and cluster them."""
+    with Display() as progress:
+        found = lipwise.discover(
+            data,
+            out,
+            method=method,
+            clusters=clusters,
+            sweeps=sweeps,
+            polish=polish,
+            use=use,
+            features=features,
+            truth=truth,
+            lexicon=lexicon,
+            formats=formats or ("textgrid", "eaf"),
+            seed=seed,
+            face=face,
+            cropped=cropped,
+            progress=progress,
+        )
+    for token in found.tokens if json else ():
+        say_json(vars(token))
+    for path, error in found.errors:
+        complain(error)
+        if json:
+            say_json({"path": path, "start": None, "end": None, "cluster": None, "error": error})
+    if not json and found.page:
+        made = counted(len({token.cluster for token in found.tokens}), "cluster")
+        say(f"{counted(len(found.tokens), 'token')} in {made}. Listen in {short(found.page)}")
+    figures(found.figures, as_json=json)
+    raise typer.Exit(int(bool(found.errors)))
