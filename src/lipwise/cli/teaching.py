@@ -26,6 +26,9 @@ def shown(path: Path, description: dict[str, Any], *, as_json: bool) -> None:
     if as_json:
         say_json({"path": path, **description})
         return
+    if description["kind"] == "features":
+        _features(path, description)
+        return
     say(f"{short(path)}: {_contents(description)}.")
     if "summary" in description:
         say(str(description["summary"]))
@@ -38,6 +41,21 @@ def shown(path: Path, description: dict[str, Any], *, as_json: bool) -> None:
             say(f"    {source}")
     if "review" in description:
         _advice(description)
+
+
+def _features(path: Path, description: dict[str, Any]) -> None:
+    stream = description["stream"].replace("both", "lips and voice")
+    words = ", and an embedding of words" * ("words" in description["learned"])
+    say(f"{short(path)}: features of the {stream}, {description['width']} a frame{words}.")
+    for run in description.get("training", ()):
+        held = run["validation"]
+        say(
+            f"The {run['form']} form learnt over {run['base']} for {run['epochs']:g} epochs of "
+            f"{_counted(run['pairs'], 'labelled pair' if run['labelled'] else 'pair')}, "
+            f"{run['across']} of them across speakers or recordings."
+        )
+        say(f"Held-out partners found: {held['before']:.1%} before, {held['after']:.1%} after.")
+    say("Give it as --features to search, index, discover or same-different.")
 
 
 def _counted(count: int, thing: str) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lipwise import modelfile
 from lipwise.corpora import Record
-from lipwise.errors import LipwiseError, MediaError, UsageError
+from lipwise.errors import LipwiseError, MediaError, ModelError, UsageError
 from lipwise.media.container import has_picture, has_sound
 from lipwise.storage import check_writable
 
@@ -52,6 +52,16 @@ def check_model_target(out: Path) -> None:
     check_writable(out)
     if out.suffix != ".lipwise" and out.exists() and not modelfile.is_model(out):
         raise UsageError(f"{out}: exists and is not a model; choose another name for the model")
+
+
+def check_features_target(out: Path) -> None:
+    """Features take the place of features alone, never of a model that knows words."""
+    check_writable(out)
+    if out.exists() and out.stat().st_size:
+        with suppress(ModelError):
+            if modelfile.load(out).description.get("kind") == "features":
+                return
+        raise UsageError(f"{out}: exists and holds no features; choose another name for them")
 
 
 def output_names(found: list[Record], out: Path) -> dict[Record, Path]:

@@ -22,6 +22,8 @@ from lipwise.recognizers.taught import TaughtReader
 from lipwise.results import Evaluation, OnProgress, Progress, Reading, ignore, summary
 from lipwise.storage import check_writable
 from lipwise.streams import cache
+from lipwise.streams.features import KIND as FEATURES_KIND
+from lipwise.streams.features import Features
 from lipwise.streams.feed import Feed
 from lipwise.streams.lips import LipOptions
 from lipwise.streams.senses import ENCODER_KIND, SENSES, USES, streams_of
@@ -64,6 +66,11 @@ class Model:
             if self.description["kind"] == ENCODER_KIND:
                 raise ModelError(
                     f"{where}: is an encoder and knows no words; make a model with lipwise teach"
+                )
+            if self.description["kind"] == FEATURES_KIND:
+                raise ModelError(
+                    f"{where}: holds features and knows no words; give it as --features to search, "
+                    "index, discover or same-different"
                 )
             if not _is_known(self.description):
                 raise ModelError(f"{where}: is a kind of model new to lipwise; upgrade lipwise")
@@ -278,6 +285,18 @@ def _is_known(description: dict[str, Any]) -> bool:
         return False
     encoders = description.get("encoders") or {description["stream"]: description}
     return all(about["preprocessing"] == SENSES[s].preprocessing for s, about in encoders.items())
+
+
+def describe(path: Place) -> tuple[Path, dict[str, Any]]:
+    """The place and the description of a model, or of features, once it has proved to load."""
+    file = Path(path).absolute()
+    if modelfile.is_model(file):
+        description = modelfile.load(file).description
+        if description.get("kind") == FEATURES_KIND:
+            features = Features.load(file)
+            return file, description | {"width": features.width, "learned": list(features.learned)}
+    model = Model(path)
+    return model.path or file, model.description
 
 
 def load(

@@ -39,8 +39,10 @@ def _quiet() -> Iterator[None]:
         logging.disable(level)
 
 
-def to_onnx(part: nn.Module, example: np.ndarray) -> bytes:
+def to_onnx(part: nn.Module, example: np.ndarray, *, batched: bool = False) -> bytes:
     """A graph for one clip (1, time, ...) of any length, with the norms folded into the weights.
+
+    If `batched`, it takes any number of clips of one length.
 
     The tracing exporter takes a fraction of the newer one's time, which matters under `--minutes`,
     and writes no source paths into the graph.
@@ -52,7 +54,7 @@ def to_onnx(part: nn.Module, example: np.ndarray) -> bytes:
             (torch.from_numpy(example),),
             file,  # type: ignore[arg-type]
             input_names=[_INPUT],
-            dynamic_axes={_INPUT: {1: "time"}},
+            dynamic_axes={_INPUT: {0: "clips", 1: "time"} if batched else {1: "time"}},
             opset_version=20,
             dynamo=False,
         )
