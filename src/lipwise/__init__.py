@@ -40,10 +40,13 @@ if TYPE_CHECKING:
     from lipwise.jobs.adopt import import_checkpoint
     from lipwise.jobs.compare import compare
     from lipwise.jobs.crop import crop
+    from lipwise.jobs.discover import discover
+    from lipwise.jobs.embed import embed
     from lipwise.jobs.export import export, render
     from lipwise.jobs.features import features
     from lipwise.jobs.language import language_model, pronounce
     from lipwise.jobs.model import Model, load
+    from lipwise.jobs.same_different import same_different
     from lipwise.jobs.teach import forget, teach
     from lipwise.jobs.train import train
     from lipwise.presets import models

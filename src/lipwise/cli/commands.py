@@ -9,7 +9,16 @@ import typer
 from typer import Argument, Option
 
 import lipwise
-from lipwise.cli import discovering, embedding, language, output, reading, research, searching, teaching
+from lipwise.cli import (
+    discovering,
+    embedding,
+    language,
+    output,
+    reading,
+    research,
+    searching,
+    teaching,
+)
 from lipwise.cli.options import (
     Clips,
     Cluster,

@@ -1,6 +1,5 @@
 """The command that discovers words."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +9,7 @@ from typer import Option
 import lipwise
 from lipwise.cli.figures import figures
 from lipwise.cli.options import Clips, Cropped, Face, FeaturesName, Json, OutFolder, Truth, UseVoice
-from lipwise.cli.output import complain, counted, say, say_json, short
+from lipwise.cli.output import complain, say, say_json, short
 from lipwise.cli.progress import Display
 
 
@@ -24,7 +23,9 @@ def discover(
         int | None, Option(metavar="N", help="The most to make. By default the speech decides.")
     ] = None,
     sweeps: Annotated[int | None, Option(metavar="N", help="Passes of the method.")] = None,
-    polish: Annotated[bool, Option(help="Cut the speech again, with clusters as templates.")] = True,
+    polish: Annotated[
+        bool, Option(help="Cut the speech again, with clusters as templates.")
+    ] = True,
     use: UseVoice = None,
     features: FeaturesName = None,
     formats: Annotated[
@@ -66,7 +67,7 @@ def discover(
         if json:
             say_json({"path": path, "start": None, "end": None, "cluster": None, "error": error})
     if not json and found.page:
-        made = counted(len({token.cluster for token in found.tokens}), "cluster")
-        say(f"{counted(len(found.tokens), 'token')} in {made}. Listen in {short(found.page)}")
+        made = len({token.cluster for token in found.tokens})
+        say(f"Tokens: {len(found.tokens):,}. Clusters: {made:,}. Listen in {short(found.page)}")
     figures(found.figures, as_json=json)
     raise typer.Exit(int(bool(found.errors)))

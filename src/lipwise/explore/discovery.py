@@ -59,7 +59,7 @@ class Plan:
 
     def clusters_for(self, speech: Speech, lattice: Lattice) -> int:
         """The polish starts from more than it needs, since merging is surer than splitting."""
-        words = np.count_nonzero(lattice.likeliest())
+        words = int(lattice.likeliest().sum())
         if self.clusters and not self.polish:
             return min(self.clusters, words)
         wanted = np.clip(self.clusters or _DENSITY * speech.seconds, *_CLUSTERS)

@@ -61,7 +61,10 @@ class SegmentalMixture:
         vectors, tokens = self._lattice.vectors[own], self._count(own, -1)
         if boundaries:
             tokens = way(self._lattice.arcs, own, self._scores(own), rng, coldness or 1.0)
-        clusters, draws = np.empty(len(tokens), int), rng.random(len(tokens)) if rng else np.empty(0)
+        clusters, draws = (
+            np.empty(len(tokens), int),
+            rng.random(len(tokens)) if rng else np.empty(0),
+        )
         state = (self._sums, self._table, self._prior, self._pairs, self._logs)
         seat.compiled()(vectors, tokens, clusters, draws, *state)
         self._total += len(tokens)

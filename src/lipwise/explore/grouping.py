@@ -39,13 +39,18 @@ def grouped(
 def _are_words(
     values: np.ndarray, tokens: np.ndarray, models: list[np.ndarray], groups: np.ndarray
 ) -> bool:
-    """Whether tokens are much nearer their own template than the next group's (their silhouette)."""
-    bank, sample = Bank([unit(each) for each in models], "dot"), tokens[:: len(tokens) // _SAMPLE + 1]
+    """Whether tokens are much nearer their own template than the next group's."""
+    bank, sample = (
+        Bank([unit(each) for each in models], "dot"),
+        tokens[:: len(tokens) // _SAMPLE + 1],
+    )
     distances = np.array([bank.distances(values[first:stop]) for first, stop, _ in sample])
     own = distances[np.arange(len(sample)), sample[:, 2]]
     rival = np.where(groups[sample[:, 2], None] == groups, 2, distances).min(1)
     shares = np.unique(groups[tokens[:, 2]], return_counts=True)[1] / len(tokens)
-    return bool(np.mean(1 - own / (np.maximum(own, rival) + 1e-6)) >= _CLOSED * -shares @ np.log(shares))
+    return bool(
+        np.mean(1 - own / (np.maximum(own, rival) + 1e-6)) >= _CLOSED * -shares @ np.log(shares)
+    )
 
 
 def _sums(vectors: np.ndarray, clusters: np.ndarray) -> np.ndarray:

@@ -6,7 +6,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 def peaks(curve: np.ndarray, reach: int) -> np.ndarray:
     """Where a curve that is never negative is higher than anywhere within `reach`."""
-    return np.flatnonzero(sliding_window_view(np.pad(curve, reach), 2 * reach + 1).argmax(1) == reach)
+    return np.flatnonzero(
+        sliding_window_view(np.pad(curve, reach), 2 * reach + 1).argmax(1) == reach
+    )
 
 
 def changes(values: np.ndarray, rate: float, apart: float = 0.1) -> np.ndarray:

@@ -10,10 +10,12 @@ from lipwise.explore.speech import RATE, Speech, nearby
 from lipwise.kernels.segments import Arcs, best_arcs
 
 _INTERVALS = 6  # in a word, at most
-_FRAMES = (3, RATE)  # in a word of several intervals
+_FRAMES = (3, 1.1 * RATE)  # in a word of several intervals
 _POINTS, _WIDTH = 6, 24  # of its embedding
 _USUAL = 0.21 * RATE  # frames in a syllable of ordinary speech
 _WORD = 13  # and in its words
+_SLOWEST = 2.2
+_ALONE, _LISTED = 1.1 * RATE, 0.8  # a list has such a share of its speech in utterances so short
 _BATCH = 16_384  # candidates embedded at a time
 
 # The odds of a word boundary at a landmark, in the unit of a cluster's cost. Set on four corpora.
@@ -21,7 +23,7 @@ _ODDS = 0.5
 _CHANGE, _FALL, _LEVEL, _DEPTH = 4.4, 1.3, -0.8, 1.15
 _HOPELESS = -3.0
 _SHORT, _LONG, _VOWELLESS = 1.7, 2.5, 4.2  # and what is taken off for a word that is so
-_SLOWNESS = 9.0  # and for each word, for each factor of e by which the speech is slow
+_SLOWNESS = 9.0  # and for each landmark, for each factor of e by which the speech is slow
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,8 @@ class Lattice:
     @classmethod
     def of(cls, speech: Speech, embedder: Embedder | None = None) -> "Lattice":
         """An `embedder` is given the passages' own frames; by default they are downsampled."""
-        marks, owners, odds = _landmarks(speech)
+        slowness = _slowness(speech)
+        marks, owners, odds = _landmarks(speech, _ODDS - _SLOWNESS * np.log(slowness))
         lasts = np.arange(len(marks)).repeat(_INTERVALS)
         firsts = lasts - np.tile(np.arange(_INTERVALS, 0, -1), len(marks))
         frames = marks[lasts] - marks[firsts.clip(0)]
@@ -57,10 +60,9 @@ class Lattice:
         start = np.searchsorted(owners, owners[lasts])
         arcs = Arcs(firsts - start, lasts - start, bounds)
         spans = np.stack([marks[firsts], marks[lasts]], 1)
-        slowness = _slowness(speech)
         stretch = np.log(frames / (_WORD * slowness))
         bonus = odds[lasts] - np.where(stretch < 0, _SHORT, _LONG) * stretch**2
-        bonus -= _VOWELLESS * _faintness(speech, spans) + _SLOWNESS * np.log(slowness)
+        bonus -= _VOWELLESS * _faintness(speech, spans)
         vectors = _embedded(speech, spans, embedder)
         return cls(arcs, spans, vectors, bonus.astype(np.float32), slowness)
 
@@ -69,7 +71,7 @@ class Lattice:
         return best_arcs(self.arcs, -self.bonus)
 
 
-def _landmarks(speech: Speech) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _landmarks(speech: Speech, usual: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The frame, utterance and odds of each, with both ends of every utterance.
 
     A landmark is where the frames change the most. It is likely if the sonority falls there into a
@@ -84,7 +86,7 @@ def _landmarks(speech: Speech) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         at = at[(at >= 2) & (at <= stop - first - 2)]
         level = nearby(speech.sonority[first:stop], 10, 10)[at]  # column 10 is the landmark's
         depth = np.minimum(level[:, 4:10].max(1), level[:, 11:18].max(1)) - level[:, 10:13].min(1)
-        own = _ODDS + _CHANGE * (change[at] / (change.mean() + 1e-9) - 1.2)
+        own = usual + _CHANGE * (change[at] / (change.mean() + 1e-9) - 1.2)
         if np.ptp(speech.sonority[first:stop]):
             own += _FALL * np.tanh((level[:, 8:10].mean(1) - level[:, 10:12].mean(1)) / 10)
             own += _LEVEL * (level[:, 10] - level.max(1)) / 10
@@ -96,11 +98,16 @@ def _landmarks(speech: Speech) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _slowness(speech: Speech) -> float:
-    """From 1 to 2. Deliberate speech has long syllables, and dips within them that are no edges."""
-    if not np.ptp(speech.sonority):
-        return 1.0
+    """Deliberate speech has long syllables, and dips within them that are no edges.
+
+    A list of words with pauses between them is the slowest of all.
+    """
+    lengths = np.diff(speech.bounds)
+    if lengths[lengths <= _ALONE].sum() >= _LISTED * lengths.sum():
+        return _SLOWEST
     vowels = peaks(speech.sonority - speech.sonority.min(), 3)
-    return float(np.clip(len(speech.sonority) / max(len(vowels), 1) / _USUAL, 1, 2))
+    gaps = np.diff(vowels)[np.diff(speech.utterance(vowels)) == 0]
+    return float(np.clip(gaps.mean() / _USUAL, 1, _SLOWEST)) if len(gaps) else 1.0
 
 
 def _faintness(speech: Speech, spans: np.ndarray) -> np.ndarray:
@@ -109,7 +116,9 @@ def _faintness(speech: Speech, spans: np.ndarray) -> np.ndarray:
     near = nearby(speech.sonority, RATE // 2, RATE // 2).max(1)
     own = speech.utterance(spans[:, 0])
     tops = np.maximum.reduceat(speech.sonority, speech.bounds[:-1])[own]
-    short = np.minimum(near[spans.sum(1) // 2], tops) - np.maximum.reduceat(level, spans.ravel())[::2]
+    short = (
+        np.minimum(near[spans.sum(1) // 2], tops) - np.maximum.reduceat(level, spans.ravel())[::2]
+    )
     return np.clip(short - 8, 0, 20) / 10
 
 

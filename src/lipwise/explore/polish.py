@@ -15,10 +15,10 @@ from lipwise.kernels.dtw import Bank
 from lipwise.kernels.onepass import Loop, aligned
 from lipwise.runtime import usable_cores
 
-_ROUNDS = 6
+_ROUNDS = 8
 _STATES = (6, 75)  # of a template; the least fits three frames
 _LEAST = 3  # tokens that make a template
-_ENTRY, _RARITY = 0.8, 0.15  # the cost of a token, and of each factor of e by which it is rare
+_ENTRY, _RARITY = 0.9, 0.1  # the cost of a token, and of each factor of e by which it is rare
 ALIKE = 0.78  # the likeness at which two templates become one
 _BOUND = 0.35  # the share of both clusters' tokens in a pair that makes it one word
 _BLOCK = 4096  # frames that a thread reads at a time

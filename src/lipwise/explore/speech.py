@@ -78,7 +78,9 @@ class Speech:
         """The number of each span's passage, and the span in that passage's own frames."""
         own = self.utterance(spans[:, 0])
         numbers, firsts = self.places[own].T
-        return numbers, (spans + (firsts - self.bounds[own])[:, None]) * self.passages[0].rate / RATE
+        return numbers, (spans + (firsts - self.bounds[own])[:, None]) * self.passages[
+            0
+        ].rate / RATE
 
 
 def nearby(values: np.ndarray, before: int, after: int) -> np.ndarray:

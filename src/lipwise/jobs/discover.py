@@ -87,8 +87,10 @@ def discover(
     tokens = tuple(_token(passages[number], *rest) for number, *rest in placed)
     page = None
     if out is not None:
-        shown = {"records": found, "formats": formats, "progress": progress}
-        page = write_findings(tokens, Path(out), lips=chosen.use != "voice", **shown)
+        lips = chosen.use != "voice"
+        page = write_findings(
+            tokens, Path(out), records=found, lips=lips, formats=formats, progress=progress
+        )
     figures = score_tokens(tokens, truth, lexicon=phones, records=found) if truth else ()
     return Discovery(tokens, page, figures, tuple(errors))
 

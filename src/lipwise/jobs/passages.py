@@ -42,7 +42,9 @@ def each_passage(
     threads = max(usable_cores() // max(len({record.path for record in found}), 1), 1)
 
     def handler(track: Track) -> Callable[[Record, Span], Outcome]:
-        return lambda record, span: then(track, features.passage(track, span, record.speaker, threads))
+        return lambda record, span: then(
+            track, features.passage(track, span, record.speaker, threads)
+        )
 
     opener = partial(features.front.open, options, tuple(features.encoders))
     return each_record(found, opener, handler)

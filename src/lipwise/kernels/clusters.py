@@ -24,7 +24,7 @@ def _move_means(
 ) -> None:
     """Put an utterance's new tokens in the place of those that its `labels` mark.
 
-    The score is x . mean - |mean|^2 / 2. A cluster that is emptied takes one of `spares` as its mean.
+    The score is x . mean - |mean|^2 / 2. An emptied cluster takes one of `spares` as its mean.
     """
     size = vectors.shape[1] - 1
     for token in range(len(tokens)):
@@ -54,7 +54,7 @@ def _count(
 ) -> None:
     """Add a token to a Gaussian cluster, or take it out.
 
-    The score is the log of (count + share) times the predictive density of an embedding of length 1.
+    The score is the log of (count + share) times the predictive density of a unit embedding.
     """
     variance, strength, share, size = prior[0], prior[1], prior[2], len(vector) - 1
     for d in range(size + 1):

@@ -68,7 +68,11 @@ def _advance(
             best[0] = 0
         for k in range(len(entries)):
             old[starts[k] + 1], since[starts[k] + 1] = best[0] + entries[k], frame
-        new, began, own = totals[1 - frame % 2, 2:], entered[1 - frame % 2, 2:], costs[frame - at, 2:]
+        new, began, own = (
+            totals[1 - frame % 2, 2:],
+            entered[1 - frame % 2, 2:],
+            costs[frame - at, 2:],
+        )
         for s in range(len(new)):
             stay, move, skip = old[s + 2] + _STAY, old[s + 1], old[s] + _SKIP
             stayed, moved, skipped = since[s + 2], since[s + 1], since[s]

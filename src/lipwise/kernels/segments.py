@@ -39,7 +39,9 @@ def way(
     firsts, lasts = arcs.firsts[own], arcs.lasts[own]
     count = int(lasts[-1])
     draws, taken = rng.random(count) if rng else np.empty(0), np.full(count, -1)
-    _WAY.compiled()(firsts, lasts, scores.astype(float), coldness, draws, np.empty(count + 1), taken)
+    _WAY.compiled()(
+        firsts, lasts, scores.astype(float), coldness, draws, np.empty(count + 1), taken
+    )
     return taken[taken >= 0]
 
 

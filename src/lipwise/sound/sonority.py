@@ -27,6 +27,8 @@ def sonority(log_mel: np.ndarray, analysis: Analysis) -> np.ndarray:
     angles = 2 * np.pi * _FREQUENCY * np.arange(0, _RINGING, analysis.hop)
     response = (angles * np.exp(-angles)).astype(np.float32)
     lag = int(response.argmax())
-    envelopes = np.pad(np.exp(log_mel / 2) @ bands, ((len(response) - 1 - lag, lag), (0, 0)), "edge")
+    envelopes = np.pad(
+        np.exp(log_mel / 2) @ bands, ((len(response) - 1 - lag, lag), (0, 0)), "edge"
+    )
     swings = sliding_window_view(envelopes, len(response), 0) @ response[::-1]
     return 20 * np.log10(np.sort(swings, 1)[:, -_STRONGEST:] + 1e-9).mean(1)
