@@ -18,7 +18,7 @@ from lipwise.results import OnProgress, Progress
 
 _DENSITY = 0.35  # clusters for each second of speech, where their number is not given
 _CLUSTERS = (150, 1000)  # and the limits to that, and to those that are polished
-_TOKENS = 4  # for each cluster, at the least
+_TOKENS = 5  # for each cluster, at the least
 _SPREAD = 0.2  # the squared distance that the mixture expects from a token to its mean
 _COLDNESS = (0.01, 0.505, 1.0)
 

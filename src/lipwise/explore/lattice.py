@@ -20,8 +20,8 @@ _BATCH = 16_384  # candidates embedded at a time
 
 # The odds of a word boundary at a landmark, in the unit of a cluster's cost. Set on four corpora.
 _ODDS = 0.5
-_CHANGE, _FALL, _LEVEL, _DEPTH = 4.4, 1.3, -0.8, 1.15
-_HOPELESS = -3.0
+_CHANGE, _FALL, _LEVEL, _DEPTH = 3.0, 1.3, -0.8, 1.15
+_HOPELESS = -3.5
 _SHORT, _LONG, _VOWELLESS = 1.7, 2.5, 4.2  # and what is taken off for a word that is so
 _SLOWNESS = 9.0  # and for each landmark, for each factor of e by which the speech is slow
 

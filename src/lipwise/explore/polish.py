@@ -17,9 +17,9 @@ from lipwise.runtime import usable_cores
 
 _ROUNDS = 8
 _STATES = (6, 75)  # of a template; the least fits three frames
-_LEAST = 3  # tokens that make a template
-_ENTRY, _RARITY = 0.9, 0.1  # the cost of a token, and of each factor of e by which it is rare
-ALIKE = 0.78  # the likeness at which two templates become one
+_LEAST = 4  # tokens that make a template
+_ENTRY, _RARITY = 0.8, 0.1  # the cost of a token, and of each factor of e by which it is rare
+ALIKE = 0.77  # the likeness at which two templates become one
 _BOUND = 0.35  # the share of both clusters' tokens in a pair that makes it one word
 _BLOCK = 4096  # frames that a thread reads at a time
 
@@ -101,7 +101,7 @@ def _joined(tokens: np.ndarray, fresh: np.ndarray) -> np.ndarray:
     places = np.flatnonzero(~fresh[tokens[1:, 0]])
     left, right = clusters[places], clusters[places + 1]
     _, kinds, counts = np.unique(left * len(sizes) + right, return_inverse=True, return_counts=True)
-    shares = counts[kinds] / (np.maximum(sizes[left], sizes[right]) + 2) * (counts[kinds] > _LEAST)
+    shares = counts[kinds] / (np.maximum(sizes[left], sizes[right]) + 2) * (counts[kinds] >= _LEAST)
     tokens, used, kept = tokens.copy(), set[int](), np.ones(len(tokens), bool)
     for k in np.argsort(-shares, kind="stable")[: np.count_nonzero(shares >= _BOUND)].tolist():
         if used.isdisjoint(pair := (int(places[k]), int(places[k]) + 1)):

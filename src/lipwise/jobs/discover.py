@@ -67,7 +67,7 @@ def discover(
         check_folder(Path(out), found, formats)
     if truth:
         check_truth(truth, found, phones)
-    heard, errors = _listen(found, chosen, LipOptions(face, cropped), progress)
+    heard, errors = listen(found, chosen, LipOptions(face, cropped), progress)
     passages = [each.passage for each in heard]
     if (speech := Speech.of(heard)) is None:
         raise DataError(
@@ -108,7 +108,7 @@ def _checked(plan: discovery.Plan) -> discovery.Plan:
     return plan
 
 
-def _listen(
+def listen(
     found: Sequence[Record], features: Features, options: LipOptions, progress: OnProgress
 ) -> tuple[list[Heard], list[tuple[Path, str]]]:
     heard, errors, values = [], [], 0

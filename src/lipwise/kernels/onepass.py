@@ -10,7 +10,7 @@ import numpy as np
 
 from lipwise.kernels.compiling import Kernel
 
-_STAY, _SKIP = np.float32(0.08), np.float32(0.12)
+STAY, SKIP = np.float32(0.08), np.float32(0.12)
 _FAR = np.float32(1e30)
 _CELLS = 1 << 18  # of costs at a time, which stay in cache
 _LEAST_FRAMES = 64  # at a time, for the product's sake
@@ -74,7 +74,7 @@ def _advance(
             costs[frame - at, 2:],
         )
         for s in range(len(new)):
-            stay, move, skip = old[s + 2] + _STAY, old[s + 1], old[s] + _SKIP
+            stay, move, skip = old[s + 2] + STAY, old[s + 1], old[s] + SKIP
             stayed, moved, skipped = since[s + 2], since[s + 1], since[s]
             least, first = (move if move < stay else stay), (moved if move < stay else stayed)
             began[s] = skipped if skip < least else first
@@ -115,7 +115,7 @@ def _align(
     sums: np.ndarray,
     products: np.ndarray,
 ) -> None:
-    totals, costs, width, aside = space[0], space[1], values.shape[1], _STAY / 2
+    totals, costs, width, aside = space[0], space[1], values.shape[1], STAY / 2
     for token in range(len(tokens)):
         frames, low = values[tokens[token, 0] : tokens[token, 1]], starts[tokens[token, 2]]
         states = starts[tokens[token, 2] + 1] - low
