@@ -15,7 +15,7 @@ from lipwise.kernels.dtw import Bank
 _APART = 0.25  # the likeness that two clusters are credited with if no one says both
 _SHARED = 0.55  # of the meetings that one speaker's words would have, at which they get none
 _STINT = 30 * RATE  # frames for which one person is taken to speak, where speakers have no names
-_CLOSED = 0.1  # the silhouette that words have at least, for each nat of their entropy
+_CLOSED = (0.35, 0.1)  # the least silhouette of words, and for each nat of their entropy
 _SIZE = 5  # tokens in a cluster of a large vocabulary
 _POINTS = 5
 _SAMPLE = 500  # tokens from which the silhouette is found
@@ -48,9 +48,8 @@ def _are_words(
     own = distances[np.arange(len(sample)), sample[:, 2]]
     rival = np.where(groups[sample[:, 2], None] == groups, 2, distances).min(1)
     shares = np.unique(groups[tokens[:, 2]], return_counts=True)[1] / len(tokens)
-    return bool(
-        np.mean(1 - own / (np.maximum(own, rival) + 1e-6)) >= _CLOSED * -shares @ np.log(shares)
-    )
+    silhouette = np.mean(1 - own / (np.maximum(own, rival) + 1e-6))
+    return bool(silhouette >= max(_CLOSED[0], _CLOSED[1] * -shares @ np.log(shares)))
 
 
 def _sums(vectors: np.ndarray, clusters: np.ndarray) -> np.ndarray:
