@@ -2,6 +2,7 @@
 
 import av
 import numpy as np
+from scipy import fft
 from scipy.ndimage import gaussian_filter, map_coordinates
 
 from lipwise.frames import SAMPLE_RATE
@@ -34,6 +35,23 @@ def webcam(crops, rng):
 
 def sound_of(path):
     return np.concatenate(list(samples(path, SAMPLE_RATE)))
+
+
+def elsewhere(sound, length, noises, rng):
+    """So many samples of it at another speed, through another microphone, in a room with noise."""
+    taken = fft.next_fast_len(round(length * rng.uniform(0.88, 1.12)), real=True)
+    spectrum = fft.rfft(sound, taken)[: length // 2 + 1]
+    at = np.arange(SAMPLE_RATE // 2) / SAMPLE_RATE
+    room = rng.normal(size=len(at)) * 10 ** (-3 * at / rng.uniform(0.1, 0.5))
+    room *= rng.uniform(0, 0.7) / np.linalg.norm(room)
+    room[0] = 1
+    bands = np.linspace(0, 7, len(room) // 2 + 1)
+    colour = 10 ** (np.interp(bands, range(8), rng.uniform(-6, 6, 8)) / 20)
+    response = fft.irfft(fft.rfft(room) * colour).astype(np.float32)
+    heard = fft.irfft(spectrum * fft.rfft(response, length)[: len(spectrum)], length)
+    noise = noises[rng.integers(len(noises))]
+    noise = np.resize(np.roll(noise, rng.integers(len(noise))), length) / noise.std()
+    return (heard / heard.std() + noise * np.float32(10 ** (-rng.uniform(10, 35) / 20))) / 20
 
 
 def in_babble(path, talkers, rng, out, decibels=0):

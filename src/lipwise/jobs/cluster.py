@@ -1,13 +1,15 @@
-"""Filling the cache on a Dask cluster, whose workers must see the recordings at the same paths."""
+"""Work on a Dask cluster, whose workers must see the recordings at the same paths."""
 
 import math
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, Future
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from lipwise.corpora import Record
 from lipwise.errors import LipwiseError, MediaError
@@ -29,7 +31,7 @@ def prepare_on(
     report: OnProgress,
     until: float = math.inf,
 ) -> None:
-    """Workers keep nothing. What they cannot do is left to this machine, which says why."""
+    """Fill the cache. Workers keep nothing, and what they cannot do is left to this machine."""
     paths = list(dict.fromkeys(record.path for record in found if not record.fault))
     running: deque[tuple[Path, Future[bytes | None]]] = deque()
     failed = 0
@@ -37,20 +39,19 @@ def prepare_on(
     def store() -> None:
         nonlocal failed
         entry, future = running.popleft()
-        try:
-            rows = future.result(None if until == math.inf else max(until - time.monotonic(), 0))
-        except TimeoutError:
-            return
-        except Exception as error:
-            raise LipwiseError(
-                f"{address}: a worker failed ({error!r}); install this lipwise on every worker"
-            ) from error
+        left = None if until == math.inf else max(until - time.monotonic(), 0)
+        with blaming(address):
+            try:
+                rows = future.result(left)
+            except TimeoutError:
+                return
         failed += not rows
         if rows:
             with replacing(entry, durable=False) as file:
                 file.write(rows)
 
-    with _connected(address) as (executor, threads):
+    with _connected(address) as (client, threads):
+        executor = client.get_executor(pure=False)
         for index, path in enumerate(paths, 1):
             for stream in streams if time.monotonic() < until else ():
                 with suppress(MediaError):
@@ -65,6 +66,28 @@ def prepare_on(
         notify(report, f"The cluster could not read {failed} recordings; trying them here")
 
 
+@contextmanager
+def sharing(
+    address: str, job: Callable[..., Any], shared: object
+) -> Iterator[tuple[Callable[..., Future[Any]], int]]:
+    """What submits `job(shared, ...)`, sending `shared` to each worker once; and their threads."""
+    with _connected(address) as (client, threads):
+        with blaming(address):
+            (sent,) = client.scatter([shared], broadcast=True, hash=False)
+        yield partial(client.get_executor(pure=False).submit, job, sent), threads
+
+
+@contextmanager
+def blaming(address: str) -> Iterator[None]:
+    """Report whatever goes wrong as the fault of a worker."""
+    try:
+        yield
+    except Exception as error:
+        raise LipwiseError(
+            f"{address}: a worker failed ({error!r}); install this lipwise on every worker"
+        ) from error
+
+
 def _rows(stream: str, path: Path, options: LipOptions) -> bytes | None:
     sense = SENSES[stream]
     try:
@@ -74,7 +97,7 @@ def _rows(stream: str, path: Path, options: LipOptions) -> bytes | None:
 
 
 @contextmanager
-def _connected(address: str) -> Iterator[tuple[Executor, int]]:
+def _connected(address: str) -> Iterator[tuple[Any, int]]:
     if not find_spec("distributed"):
         raise LipwiseError(
             'a cluster needs Dask; in the lipwise folder, run: pip install ".[dask]"'
@@ -90,4 +113,4 @@ def _connected(address: str) -> Iterator[tuple[Executor, int]]:
     with client:
         if not (threads := sum(client.nthreads().values())):
             raise LipwiseError(f"{address}: the cluster has no workers; start some")
-        yield client.get_executor(pure=False), threads
+        yield client, threads

@@ -24,7 +24,7 @@ Opener = Callable[[Path, int, Event], Opened]
 # Given an opened recording, returns what handles each of its records.
 Handler = Callable[[Opened], Callable[[Record, Span], Outcome]]
 
-_MOST_WORKERS = 8  # beyond this they queue for the interpreter
+MOST_WORKERS = 8  # beyond this they queue for the interpreter
 
 
 def each_record(
@@ -41,14 +41,14 @@ def each_record(
     groups: dict[Path, list[Record]] = defaultdict(list)
     for record in records:
         groups[record.path].append(record)
-    workers = max(min(usable_cores(), _MOST_WORKERS, len(groups)), 1)
+    workers = max(min(usable_cores(), MOST_WORKERS, len(groups)), 1)
     cancelled = cancelled or Event()
 
     def work(group: list[Record]) -> Iterator[Outcome | MediaError]:
         def opened() -> Opened:
             return opener(group[0].path, usable_cores() // workers, cancelled)
 
-        return iter(list(_outcomes(group, opened, handler)))
+        return iter(list(outcomes(group, opened, handler)))
 
     waiting = deque(groups)
     running: dict[Path, Future[Iterator[Outcome | MediaError]]] = {}
@@ -69,7 +69,7 @@ def each_record(
         pool.shutdown(cancel_futures=True)
 
 
-def _outcomes(
+def outcomes(
     group: list[Record], opened: Callable[[], Opened], handler: Handler[Opened, Outcome]
 ) -> Iterator[Outcome | MediaError]:
     """One outcome for each record of one recording."""

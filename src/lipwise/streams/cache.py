@@ -3,8 +3,10 @@
 import atexit
 import hashlib
 import os
+import secrets
 import shutil
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -23,27 +25,59 @@ _ABANDONED = 24 * 3600  # seconds after which an unfinished file's writer is tak
 _FASTEST = 1e9  # bytes a second that the cache can grow by
 
 _roomy_until: dict[tuple[Path, float], float] = {}  # for each folder and limit
+_own = threading.local()
 
 
 def entry(recording: Path, settings: str) -> Path:
     """Where the signal of a file, or of a folder of pictures, is kept. It may not be there yet."""
-    key = hashlib.sha256(settings.encode())
+    return _place(key(recording, settings))
+
+
+def key(recording: Path, settings: str) -> str:
+    """Equal for equal content and settings."""
+    digest = hashlib.sha256(settings.encode())
     for file in numbered_pictures(recording) if os.path.isdir(recording) else [recording]:
         try:
             if file.exists() and not file.is_file():
                 raise OSError(0, "not an ordinary file")
             with file.open("rb") as content:
-                key.update(hashlib.file_digest(content, "sha256").digest())
+                digest.update(hashlib.file_digest(content, "sha256").digest())
         except OSError as error:
             raise unreadable(file, error) from error
-    return _folder() / key.hexdigest()[:32]
+    return digest.hexdigest()[:32]
 
 
 def entry_for(content: memoryview, settings: str) -> Path:
     """The same for what is made from an array."""
-    key = hashlib.sha256(settings.encode(errors="replace"))
-    key.update(content)
-    return _folder() / key.hexdigest()[:32]
+    digest = hashlib.sha256(settings.encode(errors="replace"))
+    digest.update(content)
+    return _place(digest.hexdigest()[:32])
+
+
+@contextmanager
+def passing() -> Iterator[None]:
+    """What this thread adds to the cache in the block is its own, and is deleted at the end."""
+    _own.files = files = dict[str, Path]()
+    try:
+        yield
+    finally:
+        del _own.files
+        for file in files.values():
+            with suppress(OSError):
+                file.unlink()
+
+
+def _place(name: str) -> Path:
+    kept = folder() / name
+    if not hasattr(_own, "files") or kept.exists():
+        return kept
+    # Under such a name, what a killed run leaves is deleted as abandoned.
+    return _own.files.setdefault(name, kept.with_name(f".{secrets.token_hex(8)}{PARTIAL}"))
+
+
+def trim() -> None:
+    """For a job that is done with most of its signals, long before it ends."""
+    _prune(limit())
 
 
 @contextmanager
@@ -58,19 +92,19 @@ def in_use() -> Iterator[None]:
 
 def _prune(most: float) -> None:
     """Delete the least recently used signals until the rest fit in so many bytes."""
-    files, folder, room = [], _folder(), most
-    if time.monotonic() < _roomy_until.get((folder, most), 0):
+    files, home, room = [], folder(), most
+    if time.monotonic() < _roomy_until.get((home, most), 0):
         return  # listing a large cache takes longer than reading a clip
     with suppress(OSError):
-        for found in os.scandir(folder):
+        for found in os.scandir(home):
             with suppress(OSError):  # another process may be pruning too
                 files.append((found.stat().st_mtime, found.stat().st_size, found.name))
     for used, size, name in sorted(files, reverse=True):
         room -= size
         if time.time() - used > _ABANDONED if name.endswith(PARTIAL) else room < 0:
             with suppress(OSError):
-                (folder / name).unlink()
-    _roomy_until[folder, most] = time.monotonic() + room / _FASTEST
+                (home / name).unlink()
+    _roomy_until[home, most] = time.monotonic() + room / _FASTEST
 
 
 def limit() -> float:
@@ -82,7 +116,7 @@ def limit() -> float:
         raise UsageError(f"LIPWISE_CACHE_GB is {text!r}; set it to a number, such as 10") from None
 
 
-def _folder() -> Path:
+def folder() -> Path:
     """The user's cache folder, private since it holds faces; a passing one if it is read-only."""
     folder = platformdirs.user_cache_path("lipwise", appauthor=False) / "signals"
     with suppress(OSError):

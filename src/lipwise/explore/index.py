@@ -1,0 +1,277 @@
+"""An index on disk: a folder whose description names the files that count, and how much of them.
+
+Frames are only ever added at the end of their file, other files never change, and the description
+is replaced last. So a reader needs no lock, and a writer may die at any moment.
+"""
+
+import json
+import os
+import re
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from lipwise import modelfile
+from lipwise.errors import DataError, ModelError, UsageError
+from lipwise.explore.archive import Archive, Entry, append
+from lipwise.explore.shortlist import Lists
+from lipwise.kernels.subsequence import WALL
+from lipwise.results import OnProgress, Progress, notify
+from lipwise.storage import PARTIAL, replacing, writing
+from lipwise.streams.features import Features
+
+FORMAT = 1
+MAX_FRAMES = (1 << 32) - 1
+
+_DESCRIPTION, _FEATURES, _LOCK = "lipwise-index.json", "features.lipwise", ".lock"
+_OURS = re.compile(rf"(frames|lists)-[0-9a-f]{{16}}(\.\w+\.npy)?|\.[0-9a-f]{{16}}\{PARTIAL}")
+_LEAST_PART = 100_000  # frames; fewer are searched exactly in less time than lists would take
+_MOST_PART = 12_000_000  # which bounds the memory that building lists takes
+_TAIL = 0.005  # the share of a large index that may wait for lists
+_WASTE = 0.25  # the share of replaced frames at which the file is written anew
+_TRIES = 5
+
+
+class _Part(NamedTuple):
+    name: str
+    start: int  # frames
+    stop: int
+
+
+def _new_name(kind: str) -> str:
+    return f"{kind}-{secrets.token_hex(8)}"
+
+
+@dataclass
+class _Contents:
+    frames: str = field(default_factory=lambda: _new_name("frames"))
+    length: int = 0  # of the frames that count; a run that died may have left more
+    parts: list[_Part] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)
+
+    @property
+    def listed(self) -> int:
+        return self.parts[-1].stop if self.parts else 0
+
+    def archive(self, folder: Path, features: Features) -> Archive:
+        with (folder / self.frames).open("rb") as file:
+            return Archive(file, self.length, features.width, features.rate, self.entries)
+
+
+def is_index(path: Path) -> bool:
+    """Whether it is one, whole or damaged."""
+    return os.path.isfile(path / _DESCRIPTION) or (
+        os.path.isfile(path / _FEATURES) and any(_OURS.fullmatch(p.name) for p in path.glob("fr*"))
+    )
+
+
+class Index:
+    """An index as it was when opened, for any number of searches. Threads may share it."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = folder = Path(os.path.abspath(path))
+        if not is_index(folder):
+            raise DataError(f"{folder}: is not an index; make one with lipwise index")
+        with _interpreting(folder):
+            for left in reversed(range(_TRIES)):
+                try:
+                    self._open(_read(folder))
+                    return
+                except FileNotFoundError:  # a writer may just have replaced it
+                    if not left:
+                        raise
+
+    def _open(self, contents: _Contents) -> None:
+        if not contents.entries:
+            raise DataError(f"{self.path}: holds no recordings yet; add some with lipwise index")
+        self.features = Features.load(self.path / _FEATURES)
+        self.archive = contents.archive(self.path, self.features)
+        self.listed = contents.listed  # the frames after these are in no list
+        self.lists = [_load(self.path, part, self.features.width) for part in contents.parts]
+
+
+class Writer:
+    """Changes show only once they are committed. `updating` makes one."""
+
+    def __init__(self, folder: Path, choose: Callable[[Features | None], Features]) -> None:
+        self._folder = folder
+        with _interpreting(folder):
+            self._contents = _read(folder) if is_index(folder) else _Contents()
+        self.features = choose(Index(folder).features if self._contents.entries else None)
+        if not self._contents.entries:
+            self._contents = _Contents()
+            self._describe()  # first, so that the folder is known for an index
+            self.features.save(folder / _FEATURES)
+        self._file = self._open_frames()
+        self._sweep()
+
+    @property
+    def entries(self) -> list[Entry]:
+        """To be changed in place."""
+        return self._contents.entries
+
+    def add(self, entry: Entry, frames: np.ndarray) -> None:
+        if self._contents.length + len(frames) + WALL > MAX_FRAMES:
+            raise DataError(f"{self._folder}: is full, at {MAX_FRAMES:,} frames; start another")
+        self.entries.append(append(self._file, entry, frames))
+        self._contents.length += len(frames) + WALL
+
+    def commit(self) -> None:
+        self._file.flush()
+        os.fsync(self._file.fileno())
+        self._describe()
+
+    def finish(self, report: OnProgress) -> None:
+        """Commit, and then make searching quick."""
+        self.commit()
+        if not self.entries:
+            return
+        if sum(e.length + WALL for e in self.entries) < (1 - _WASTE) * self._contents.length:
+            self._compact()
+        contents = self._contents
+        while contents.length - contents.listed >= max(_LEAST_PART, _TAIL * contents.length):
+            self._list(report)
+
+    def close(self) -> None:
+        with suppress(OSError):  # what could not be written was never committed
+            self._file.close()
+
+    def _compact(self) -> None:
+        archive = self._contents.archive(self._folder, self.features)
+        self.close()
+        self._contents = _Contents()
+        self._file = self._open_frames()
+        for entry in archive.entries:
+            with archive.stretch(entry.at, entry.at + entry.length) as frames:
+                self.add(entry, frames)
+        self.commit()
+        self._sweep()
+
+    def _list(self, report: OnProgress) -> None:
+        """Small parts are taken into the new one, so that there are never many."""
+        contents = self._contents
+        start, stop = contents.listed, min(contents.listed + _MOST_PART, contents.length)
+        while contents.parts:
+            last = contents.parts[-1]
+            if start - last.start > 2 * (stop - start) or stop - last.start > _MOST_PART:
+                break
+            start = contents.parts.pop().start
+        archive = contents.archive(self._folder, self.features)
+        lists = Lists.build(archive, start, stop, lambda done: report(Progress("Sorting", done)))
+        contents.parts.append(part := _Part(_new_name("lists"), start, stop))
+        for name, array in vars(lists).items():
+            with replacing(self._folder / f"{part.name}.{name}.npy") as file:
+                np.save(file, array, allow_pickle=False)
+        self._describe()
+        self._sweep()
+
+    def _open_frames(self) -> Any:
+        path = self._folder / self._contents.frames
+        if path.is_symlink():
+            raise DataError(f"{path}: is a link, which is not written through; put the file there")
+        file = path.open("ab")
+        file.seek(file.truncate(self._contents.length * self.features.width))
+        return file
+
+    def _describe(self) -> None:
+        description = {"format": FORMAT, "home": str(self._folder), **vars(self._contents)}
+        with replacing(self._folder / _DESCRIPTION) as file:
+            file.write(json.dumps(description).encode())
+
+    def _sweep(self) -> None:
+        """Delete the files of ours that the description no longer names."""
+        used = {self._contents.frames, *(part.name for part in self._contents.parts)}
+        for path in self._folder.iterdir():
+            if _OURS.fullmatch(path.name) and path.name.partition(".")[0] not in used:
+                with suppress(OSError):
+                    path.unlink()
+
+
+def check_target(folder: Path) -> None:
+    with writing(folder):
+        shown = os.path.isdir(folder) and any(p.name[0] != "." for p in folder.iterdir())
+    if (shown or os.path.isfile(folder)) and not is_index(folder):
+        raise UsageError(f"{folder}: exists and is not an index; name a new or an empty folder")
+
+
+@contextmanager
+def updating(
+    folder: Path, choose: Callable[[Features | None], Features], report: OnProgress
+) -> Iterator[Writer]:
+    """One writer at a time. `choose` is given the index's features, or None if it is new."""
+    check_target(folder)
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / _LOCK)
+        try:
+            held = lock.acquire(blocking=False)
+        except Timeout:
+            notify(report, f"{folder}: another run is adding to it; waiting for that to end")
+            held = lock.acquire()
+        with held:
+            writer = Writer(folder, choose)
+            try:
+                yield writer
+            finally:
+                writer.close()
+
+
+@contextmanager
+def _interpreting(folder: Path) -> Iterator[None]:
+    try:
+        with modelfile.interpreting(folder):
+            yield
+    except ModelError as error:
+        cause: BaseException | None = error
+        while isinstance(cause, ModelError):
+            cause = cause.__cause__
+        if cause is None:  # it says itself what is wrong, such as a model that is not installed
+            raise
+        if isinstance(cause, PermissionError):
+            raise DataError(f"{folder}: cannot be read; check its permissions") from error
+        raise DataError(
+            f"{folder}: the index is damaged; delete that folder and run lipwise index again"
+        ) from error
+
+
+def _read(folder: Path) -> _Contents:
+    about = json.loads((folder / _DESCRIPTION).read_bytes())
+    if about["format"] > FORMAT:
+        raise DataError(
+            f"{folder}: has format {about['format']}, from a newer lipwise than this one "
+            f"(format {FORMAT}); upgrade lipwise"
+        )
+    parts = [_Part(name, int(start), int(stop)) for name, start, stop in about["parts"]]
+    entries = [
+        Entry(os.fspath(path), start, end, int(first), int(length), int(at), stamp, digest)
+        for path, start, end, first, length, at, stamp, digest in about["entries"]
+    ]
+    contents = _Contents(about["frames"], int(about["length"]), parts, entries)
+    names = (contents.frames, *(part.name for part in parts))
+    if not all(map(_OURS.fullmatch, names)) or not 0 <= contents.listed <= contents.length:
+        raise ValueError("it names what is not part of an index")
+    if about["home"] != str(folder):
+        moved = {path: _moved(path, about["home"], folder) for path in {e.path for e in entries}}
+        contents.entries = [entry._replace(path=moved[entry.path]) for entry in entries]
+    return contents
+
+
+def _moved(path: str, home: str, folder: Path) -> str:
+    """Where a recording is if it has moved along with the index; or else where it was."""
+    with suppress(ValueError):  # they were on two drives
+        if os.path.exists(there := os.path.normpath(folder / os.path.relpath(path, home))):
+            return there
+    return path
+
+
+def _load(folder: Path, part: _Part, width: int) -> Lists:
+    files = (folder / f"{part.name}.{each.name}.npy" for each in fields(Lists))
+    lists = Lists(*(np.asarray(np.lib.format.open_memmap(file, "r")) for file in files))
+    lists.check(width)
+    return lists

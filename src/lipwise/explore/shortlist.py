@@ -1,0 +1,147 @@
+"""The approximate first stage of a search: the few places that are worth warping against.
+
+Every short window of the archive becomes one small vector, filed under the nearest of some k-means
+centres. A query's own windows look in the lists nearest to them, and what they find votes for the
+place where the query would end (after Jansen and Van Durme, 2012).
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lipwise.explore.archive import FULL, Archive, quantised, walled
+from lipwise.kernels.distances import unit
+
+_HOP = 0.06  # seconds from one window to the next, whose frames are averaged into a slice
+_SLICES = 4  # in a window
+_SIZE = 64  # principal components of a window
+_LISTS = 2.0  # for each square root of the windows
+_TRAINING = 40  # windows for each list
+_ROUNDS = 8
+_BATCH = 1 << 13  # windows at a time
+
+_LOOKUPS = 24  # windows of a query, at most
+_PROBED = 0.03  # the share of the lists that a query opens
+_VOTES = 2  # of each window, for each place that is wanted
+
+
+@dataclass(frozen=True)
+class Lists:
+    """The windows of one part of an archive, as plain arrays."""
+
+    basis: np.ndarray  # (slices * width, size) float32
+    centres: np.ndarray  # (lists, size) float32
+    bounds: np.ndarray  # (lists + 1,) int64: where each list starts in the two below
+    codes: np.ndarray  # (windows, size) int8
+    places: np.ndarray  # (windows,) uint32: of each one's first frame
+
+    @classmethod
+    def build(
+        cls, archive: Archive, start: int, stop: int, report: Callable[[float], None]
+    ) -> "Lists":
+        import faiss
+
+        hop, rng = _hop(archive.rate), np.random.default_rng(0)
+        places = np.arange(start, stop, hop, dtype=np.uint32)
+        count = math.ceil(min(_LISTS * math.sqrt(len(places)), len(places) / _TRAINING))
+        chosen = np.sort(rng.choice(places, min(_BATCH * 2, len(places)), replace=False))
+        windows = _windows(archive.gathered(chosen[:, None] + np.arange(_SLICES * hop)), hop)[:, 0]
+        basis = np.linalg.eigh(windows.T @ windows)[1][:, : -_SIZE - 1 : -1].copy()
+        codes = np.empty((len(places), basis.shape[1]), np.int8)
+        batches = [slice(at, at + _BATCH) for at in range(0, len(places), _BATCH)]
+        for batch in batches:
+            around = np.arange(places[batch][0], int(places[batch][-1]) + _SLICES * hop)
+            codes[batch] = quantised(_windows(archive.gathered(around), hop) @ basis)
+            report(batch.start / len(places) / 3)
+        means = faiss.Kmeans(
+            basis.shape[1], count, niter=_ROUNDS, spherical=True, min_points_per_centroid=1
+        )
+        training = rng.choice(codes, min(_TRAINING * count, len(codes)), replace=False)
+        means.train(unit(training.astype(np.float32)))
+        homes = np.empty(len(codes), np.int32)
+        for batch in batches:
+            homes[batch] = means.assign(codes[batch].astype(np.float32))[1]
+            report((1 + 2 * batch.start / len(places)) / 3)
+        order = np.argsort(homes, kind="stable")
+        bounds = np.append(0, np.bincount(homes, minlength=count).cumsum())
+        return cls(basis, means.centroids, bounds, codes[order], places[order])
+
+    def check(self, width: int) -> None:
+        """Raises `ValueError` unless the arrays fit one another."""
+        (lists, size), (windows,) = self.centres.shape, self.places.shape
+        shapes = [(_SLICES * width, size), (lists, size), (lists + 1,), (windows, size), (windows,)]
+        kinds = zip(shapes, map(np.dtype, ("f4", "f4", "i8", "i1", "u4")), strict=True)
+        if not (
+            [(array.shape, array.dtype) for array in vars(self).values()] == list(kinds)
+            and (self.bounds[0], self.bounds[-1]) == (0, windows)
+            and np.diff(self.bounds).min() >= 0
+            and np.isfinite(self.basis).all()
+            and np.isfinite(self.centres).all()
+        ):
+            raise ValueError("the lists do not fit together")
+
+    def compare(self, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The places in the lists near these windows, and the (window, place) similarities."""
+        asked = windows @ self.basis
+        ranked = np.argsort(-(asked @ self.centres.T), 1).T.ravel()  # the windows take turns
+        turns = np.sort(np.unique(ranked, return_index=True)[1])
+        opened = np.sort(ranked[turns[: math.ceil(_PROBED * len(self.centres))]])
+        parts = list(map(slice, self.bounds[opened].tolist(), self.bounds[opened + 1].tolist()))
+        codes = np.concatenate([self.codes[part] for part in parts])
+        similar = np.empty((len(asked), len(codes)), np.float32)
+        for at in range(0, len(codes), _BATCH):
+            batch = slice(at, at + _BATCH)
+            np.matmul(asked, codes[batch].astype(np.float32).T, out=similar[:, batch])
+        return np.concatenate([self.places[part] for part in parts]), similar
+
+
+def slack(length: int, rate: float) -> int:
+    """The frames by which a match may end before or after the place that `likely_ends` gave."""
+    return _hop(rate) + length // 4
+
+
+def likely_ends(
+    archive: Archive, parts: Sequence[Lists], query: np.ndarray, wanted: int
+) -> np.ndarray:
+    """At most `wanted` places, in order."""
+    hop, length = _hop(archive.rate), len(query)
+    reach = _SLICES * hop
+    if length < reach:  # the rest of the window has no say
+        before = (reach - length) // 2
+        query, length = np.pad(query, ((before, reach - length - before), (0, 0))), length + before
+    count = min(math.ceil((len(query) - reach) / max(hop - 1, 1)) + 1, _LOOKUPS)
+    offsets = np.linspace(0, len(query) - reach, count).round().astype(int)
+    windows = _windows(query[offsets[:, None] + np.arange(reach)], hop)[:, 0]
+    found = [part.compare(windows) for part in parts]
+    places = np.concatenate([places for places, _ in found])
+    size, cells, votes = slack(length, archive.rate), [], []
+    for window, offset in enumerate(offsets):
+        similar = np.concatenate([each[window] for _, each in found])
+        some = similar[::8]
+        floor = np.sort(some)[-min(_VOTES * wanted // 8, len(some))] if len(some) else 0
+        best = np.flatnonzero(similar > floor)
+        best = best[np.argsort(-similar[best])]
+        ends = places[best].astype(np.int64) + (length - 1 - offset)
+        # A vote counts at the marks on both sides, and a window has one vote at each: its best.
+        own, first = np.unique(ends[:, None] // size + (0, 1), return_index=True)
+        cells.append(own)
+        votes.append(similar[best[first // 2]] - floor)
+    marks, which = np.unique(np.concatenate(cells), return_inverse=True)
+    sums = np.bincount(which, np.concatenate(votes))
+    return np.sort(marks[np.argsort(-sums)[:wanted]]) * size
+
+
+def _hop(rate: float) -> int:
+    return max(round(_HOP * rate), 1)
+
+
+def _windows(frames: np.ndarray, hop: int) -> np.ndarray:
+    """Quantised (..., time, width) to (..., window, slices * width), each of length 1 at most."""
+    values = frames.astype(np.float32)
+    values[walled(frames)] = 0
+    slices = values.reshape(*values.shape[:-2], -1, hop, values.shape[-1]).sum(-2)
+    slices /= FULL * hop * math.sqrt(_SLICES)
+    count = slices.shape[-2] - _SLICES + 1
+    return np.concatenate([slices[..., at : at + count, :] for at in range(_SLICES)], -1)

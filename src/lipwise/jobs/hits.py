@@ -1,0 +1,62 @@
+"""Writing the hits of a search: a page to listen to, a table, and tiers."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from decimal import Decimal
+from pathlib import Path
+
+from lipwise.annotations.ledger import Ledger, write_listed
+from lipwise.annotations.tiers import Interval, Tier
+from lipwise.corpora import Record
+from lipwise.jobs.marking import check_tiers, write_tiers
+from lipwise.jobs.queries import Query
+from lipwise.reports.listening import Clip, Group, check_page, write_page
+from lipwise.results import Hit, OnProgress, notify
+from lipwise.storage import table_bytes
+
+TABLE = "hits.csv"
+
+_COLUMNS = ("path", "start", "end", "text", "query", "score")
+
+
+def check_hits(folder: Path, formats: Sequence[str], searched: Sequence[Record]) -> None:
+    """Fail now, not after the search, if `write_hits` would."""
+    check_tiers(searched, folder, formats)
+    check_page(folder)
+    Ledger(folder).check(folder / TABLE)
+
+
+def write_hits(
+    folder: Path,
+    formats: Sequence[str],
+    searched: Sequence[Record],
+    queries: Sequence[Query],
+    hits: Sequence[Hit],
+    lips: bool,
+    report: OnProgress,
+) -> Path:
+    """Returns the page."""
+    clips, marks = defaultdict(list), defaultdict(list)
+    for hit in hits:
+        clips[hit.query].append(Clip(hit.path, hit.start, hit.end, hit.score))
+        label = f"{queries[hit.query].name} ({hit.score:.2f})"
+        marks[hit.path].append(Interval(hit.start, hit.end, label))
+    rows = (
+        (h.path, Decimal(str(h.start)), Decimal(str(h.end)), queries[h.query].text, h.query, h.score)
+        for h in hits
+    )
+    write_listed({folder / TABLE: table_bytes(_COLUMNS, rows)})
+    if gone := [path for path in marks if not os.path.exists(path)]:
+        notify(report, f"{gone[0]}: is not there; {len(gone)} such recordings get no tiers")
+    tiers = {path: [Tier("hits", tuple(own))] for path, own in marks.items() if path not in gone}
+    write_tiers(tiers, folder, formats, records=searched, progress=report)
+    groups = [
+        Group(
+            query.name,
+            clips[query.number],
+            examples=[Clip(e.path, e.start or 0, e.end or 0) for e in query.examples],
+        )
+        for query in queries
+    ]
+    return write_page(folder, "Hits", groups, lips=lips)
