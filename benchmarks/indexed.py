@@ -61,7 +61,9 @@ def queries(bench):
     words = [r for r in words if len(r.text) >= 5 and (r.speaker in ("163", "332")) == bench.tuning]
     arabic = [r for r in held if r.speaker and r.speaker.startswith("speaker")]
     arabic = [r for r in arabic if (r.speaker[-1] in "1234") == bench.tuning]
-    return [each[k] for each in (words, arabic) for k in rng.permutation(len(each))[: _QUERIES // 2]]
+    return [
+        each[k] for each in (words, arabic) for k in rng.permutation(len(each))[: _QUERIES // 2]
+    ]
 
 
 def kept(ours, exact):

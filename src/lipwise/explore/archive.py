@@ -14,6 +14,7 @@ FULL = 127  # what a value of 1 is stored as
 
 _MARK = -128  # fills the frames that part one entry from the next
 _SAMPLE, _STRETCH = 1 << 14, 64  # frames in all, and side by side
+_RESIDENT = 1 << 27  # bytes of an archive that may all stay in memory
 _SCATTERED = 1 << 14  # frames gathered before their pages are let go
 
 
@@ -95,17 +96,17 @@ class Archive:
 
     @cached_property
     def sample(self) -> np.ndarray:
-        """Short stretches from all through the entries, or all of a small archive, as float32."""
+        """Short stretches from all through the entries, or all of a small archive."""
         stops = self.lengths.cumsum()
         places = np.arange(min(stops[-1], _SAMPLE))
         if stops[-1] > _SAMPLE:
             starts = np.linspace(0, stops[-1] - _STRETCH, _SAMPLE // _STRETCH).astype(int)
             places = (starts[:, None] + np.arange(_STRETCH)).ravel()
         places += (self._firsts + self.lengths - stops)[np.searchsorted(stops, places, "right")]
-        return self.gathered(places).astype(np.float32)
+        return self.gathered(places)
 
     def _release(self, start: int, stop: int) -> None:
         """Pages that were read count as this process's memory until it lets them go."""
-        if hasattr(mmap, "MADV_DONTNEED"):
+        if len(self._map) > _RESIDENT and hasattr(mmap, "MADV_DONTNEED"):
             first = start * self.width // mmap.PAGESIZE * mmap.PAGESIZE
             self._map.madvise(mmap.MADV_DONTNEED, first, stop * self.width - first)

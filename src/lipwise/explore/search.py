@@ -12,9 +12,10 @@ from lipwise.explore.archive import FULL, Archive, quantised, walled
 from lipwise.explore.shortlist import Lists, likely_ends, slack
 from lipwise.kernels.averaging import average
 from lipwise.kernels.distances import unit
-from lipwise.kernels.subsequence import WALL, lengths, peaks, totals
+from lipwise.kernels.subsequence import WALL, lengths, peaks, products, totals
 
-_BLOCK = 1 << 14  # frames at a time, whose rows stay in cache
+_BLOCK = 1 << 15  # frames at a time, whose rows stay in cache
+_STACKED = 96  # frames of queries in one multiplication
 _RIVALS = 9  # peaks that can overlap one match, itself included
 _SHARED = 0.2  # of a match, which it may give up to a better neighbour and still count
 _CHANCE = 0.01  # the share of an archive's frames at which a match scores above 0
@@ -77,7 +78,8 @@ def matches(
         best = [_Ends(np.empty(0, int), np.empty(0, np.float32))] * len(queries)
         floors = [-np.inf] * len(queries)  # under which no end can still count
         starts = range(listed, len(archive), _BLOCK)
-        scans = pool.map(lambda start: _scan(archive, queries, floors, start), starts)
+        each_of = pool.map if threads > 1 else map
+        scans = each_of(lambda start: _scan(archive, queries, floors, start), starts)
         try:
             for done, each in enumerate(scans, 1):
                 for number, ends in enumerate(each):
@@ -85,7 +87,7 @@ def matches(
                         best[number] = ends = _best([best[number], ends], keep)
                         floors[number] = ends.sums[-1] - 1 if len(ends.sums) == keep else -np.inf
                 report(share * done / len(starts))
-            for own in pool.map(finish, queries, best):
+            for own in each_of(finish, queries, best):
                 found.append(own)
                 report(share + (1 - share) * len(found) / len(queries))
         finally:
@@ -105,20 +107,31 @@ def _scan(
     margin, found = max(map(len, queries), default=0), []
     first = max(start - 3 * margin, 0)
     with archive.stretch(first, start + _BLOCK + margin) as stored:
-        frames, walls = stored.astype(np.float32), np.flatnonzero(walled(stored))
-    for query, floor in zip(queries, floors, strict=True):
-        sums = totals(query, frames, walls)
-        places = first + peaks(sums, _reach(query), floor)
-        places = places[(start <= places) & (places < start + _BLOCK)]
-        places = places[archive.owners(places) >= 0]
-        found.append(_Ends(places, sums[places - first]))
+        walls = np.flatnonzero(walled(stored))
+        for query, floor, rows in zip(queries, floors, _products(queries, stored), strict=True):
+            sums = totals(rows, walls)
+            places = first + peaks(sums, _reach(query), floor)
+            if len(places):
+                places = places[(start <= places) & (places < start + _BLOCK)]
+                places = places[archive.owners(places) >= 0]
+            found.append(_Ends(places, sums[places - first]))
     return found
+
+
+def _products(queries: Sequence[np.ndarray], frames: np.ndarray) -> Iterator[np.ndarray]:
+    """Short queries share a multiplication, which is quicker."""
+    each = max(_STACKED * len(queries) // max(sum(map(len, queries)), 1), 1)
+    for some in (queries[at : at + each] for at in range(0, len(queries), each)):
+        rows = products(np.concatenate(some), frames)
+        for query in some:
+            yield rows[: len(query)]
+            rows = rows[len(query) :]
 
 
 def _around(archive: Archive, query: np.ndarray, likely: np.ndarray) -> Iterator[_Ends]:
     """The same near some places, whose surroundings are laid end to end."""
     near, lead = slack(len(query), archive.rate), 2 * len(query)
-    each = max(2 * _BLOCK // (lead + 2 * near), 1)
+    each = max(_BLOCK // (lead + 2 * near), 1)
     for some in (likely[at : at + each] for at in range(0, len(likely), each)):
         opening = np.diff(some, prepend=-np.inf) > lead + 2 * near
         firsts, stops = some[opening] - near - lead - WALL, some[np.roll(opening, -1)] + near + 1
@@ -126,7 +139,7 @@ def _around(archive: Archive, query: np.ndarray, likely: np.ndarray) -> Iterator
         inside = np.arange(sizes.sum()) - (sizes.cumsum() - sizes).repeat(sizes)
         places = np.where(inside < WALL, -1, firsts.repeat(sizes) + inside)
         stored = archive.gathered(places)
-        sums = totals(query, stored.astype(np.float32), np.flatnonzero(walled(stored)))
+        sums = totals(products(query, stored), np.flatnonzero(walled(stored)))
         found = peaks(sums, _reach(query))
         found = found[(inside[found] >= WALL + lead) & (archive.owners(places[found]) >= 0)]
         yield _Ends(places[found], sums[found])
@@ -167,12 +180,12 @@ def _traced(
     for at in range(0, len(ends.places), each):
         places, sums = (array[at : at + each] for array in ends)
         stored = archive.gathered(places[:, None] + back)
-        found = lengths(query, stored.astype(np.float32), walled(stored))
+        found = lengths(query, stored, walled(stored))
         yield from zip(places.tolist(), sums.tolist(), found.tolist(), strict=True)
 
 
 def _chance(archive: Archive, query: np.ndarray) -> float:
-    sums = totals(query, archive.sample, np.empty(0, int))
+    sums = totals(products(query, archive.sample))
     sums = sums[np.isfinite(sums)]
     above = min(max(round(_CHANCE * len(sums)), _SPARED * _reach(query)), len(sums) // 2)
     return float(np.partition(sums, -above - 1)[-above - 1]) if len(sums) else 0.0

@@ -66,7 +66,7 @@ class Lists:
             report((1 + 2 * batch.start / len(places)) / 3)
         order = np.argsort(homes, kind="stable")
         bounds = np.append(0, np.bincount(homes, minlength=count).cumsum())
-        return cls(basis, means.centroids, bounds, codes[order], places[order])
+        return cls(basis, np.array(means.centroids), bounds, codes[order], places[order])
 
     def check(self, width: int) -> None:
         """Raises `ValueError` unless the arrays fit one another."""

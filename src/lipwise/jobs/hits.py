@@ -43,7 +43,14 @@ def write_hits(
         label = f"{queries[hit.query].name} ({hit.score:.2f})"
         marks[hit.path].append(Interval(hit.start, hit.end, label))
     rows = (
-        (h.path, Decimal(str(h.start)), Decimal(str(h.end)), queries[h.query].text, h.query, h.score)
+        (
+            h.path,
+            Decimal(str(h.start)),
+            Decimal(str(h.end)),
+            queries[h.query].text,
+            h.query,
+            h.score,
+        )
         for h in hits
     )
     write_listed({folder / TABLE: table_bytes(_COLUMNS, rows)})

@@ -125,7 +125,9 @@ def _key(record: Record) -> tuple[str, float | None, float | None]:
     return str(record.path), record.start, record.end
 
 
-def _recognise(writer: Writer, paths: list[Path], settings: str, report: OnProgress) -> dict[str, tuple[str, str]]:
+def _recognise(
+    writer: Writer, paths: list[Path], settings: str, report: OnProgress
+) -> dict[str, tuple[str, str]]:
     """Each recording's stamp and digest. The entries follow those that were touched or moved."""
     known = {entry.path: entry for entry in writer.entries}
     lost = defaultdict(list)

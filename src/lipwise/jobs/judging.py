@@ -56,7 +56,7 @@ def judged(
         spans[span.path].append(span)
     for hit in (hit for hit in hits if real(hit.path) in spans):
         ranked[hit.query].append((place(hit), hit.score))
-    sayings = defaultdict(list)
+    sayings: dict[str, list[_Place]] = defaultdict(list)
     for path, own in spans.items():
         for where, text in said[path]:
             sayings[text] += [where] * any(span.holds(where) for span in own)

@@ -179,7 +179,9 @@ def _hit(archive: Archive, number: int, match: Match) -> Hit:
 
 
 def _records(archive: Archive) -> list[Record]:
-    return [Record(Path(e.path), None, *_times(archive, e, e.at, e.length)) for e in archive.entries]
+    return [
+        Record(Path(e.path), None, *_times(archive, e, e.at, e.length)) for e in archive.entries
+    ]
 
 
 def _unmatched(query: Query, archive: Archive) -> str:

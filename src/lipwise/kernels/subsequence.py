@@ -10,13 +10,37 @@ import numpy as np
 
 WALL = 2  # frames running that no path can step over
 
+_TILE = 4  # BLAS multiplies 20 rows in less time than 19
+_PIECE = 1 << 18  # values that are made float32 at a time, and multiplied while they are in cache
 
-def totals(query: np.ndarray, frames: np.ndarray, walls: np.ndarray) -> np.ndarray:
-    """For each frame, the greatest sum of dot products along a path that ends there.
+
+def products(query: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """(query frame, frame) dot products. `frames` may be of any type, such as int8."""
+    step = max(_PIECE // frames.shape[1] // 64, 1) * 64
+    padded = np.zeros((len(query) + -len(query) % _TILE, query.shape[1]), np.float32)
+    padded[: len(query)], rows = query, np.empty((len(padded), len(frames)), np.float32)
+    for at in range(0, len(frames), step):
+        np.matmul(padded, frames[at : at + step].astype(np.float32).T, out=rows[:, at : at + step])
+    return rows[: len(query)]
+
+
+def totals(rows: np.ndarray, walls: np.ndarray | None = None) -> np.ndarray:
+    """For each frame, the greatest sum of `products` along a path that ends there.
 
     No path takes the frames whose indices are `walls`. Without a path the sum is minus infinity.
+    `rows` is overwritten.
     """
-    return _last_row(query @ frames.T, walls)
+    if walls is not None:
+        rows[:, walls] = -np.inf
+    padded = np.full(rows.shape[1] + 2, -np.inf, np.float32)
+    best, one_back, two_back = padded[2:], padded[1:-1], padded[:-2]
+    best[:], moved, arriving = rows[0], rows[0], np.empty_like(best)
+    for row in rows[1:]:
+        np.maximum(one_back, two_back, out=arriving)
+        np.maximum(arriving, moved, out=best)
+        best += row
+        moved = np.add(row, arriving, out=row)  # the best of the paths that may stay next
+    return best
 
 
 def lengths(query: np.ndarray, stretches: np.ndarray, walled: np.ndarray) -> np.ndarray:
@@ -26,34 +50,19 @@ def lengths(query: np.ndarray, stretches: np.ndarray, walled: np.ndarray) -> np.
     """
     count, time, width = stretches.shape
     rows = np.full((len(query), count, time + WALL), -np.inf, np.float32)
-    products = (query @ stretches.reshape(-1, width).T).reshape(-1, count, time)
-    rows[..., :time] = np.where(walled, -np.inf, products)[::-1, :, ::-1]
+    similar = products(query, stretches.reshape(-1, width)).reshape(-1, count, time)
+    rows[..., :time] = np.where(walled, -np.inf, similar)[::-1, :, ::-1]
     rows[0, :, 1:] = -np.inf  # the rules are the same backwards, where every path starts at once
-    sums = _last_row(rows.reshape(len(query), -1), np.empty(0, int)).reshape(count, -1)
+    sums = totals(rows.reshape(len(query), -1)).reshape(count, -1)
     return sums.argmax(1) + 1
 
 
 def peaks(values: np.ndarray, reach: int, floor: float = -np.inf) -> np.ndarray:
     """The places above `floor` with nothing greater within `reach`; of equal ones, the first."""
-    found = np.flatnonzero(values > floor)
-    if not (reach and len(found)):
-        return found
-    most, width = np.pad(values, reach, constant_values=-np.inf), 1
-    while width < reach:
-        step = min(width, reach - width)
-        most, width = np.maximum(most[:-step], most[step:]), width + step
-    return found[(values[found] > most[found]) & (values[found] >= most[found + reach + 1])]
-
-
-def _last_row(rows: np.ndarray, walls: np.ndarray) -> np.ndarray:
-    """Overwrites `rows`, each with the totals of the paths that have just moved on."""
-    rows[:, walls] = -np.inf
-    padded = np.full(rows.shape[1] + 2, -np.inf, np.float32)
-    best, one_back, two_back = padded[2:], padded[1:-1], padded[:-2]
-    best[:], moved, arriving = rows[0], rows[0], np.empty_like(best)
-    for row in rows[1:]:
-        np.maximum(one_back, two_back, out=arriving)
-        np.maximum(arriving, moved, out=best)
-        best += row
-        moved = np.add(row, arriving, out=row)
-    return best
+    high = values > floor
+    if reach:  # this is cheap, and leaves few
+        high[1:] &= values[1:] > values[:-1]
+        high[:-1] &= values[:-1] >= values[1:]
+    found, near = np.flatnonzero(high), np.arange(-reach, reach + 1)
+    best = found + near[values.take(found[:, None] + near, mode="clip").argmax(1)]
+    return found[np.maximum(best, 0) == found]
