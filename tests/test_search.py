@@ -158,7 +158,9 @@ def test_the_commands(cli, water, tapes, tmp_path):
     with (out / "hits.csv").open() as file:
         assert [float(row["end"]) for row in csv.DictReader(file)] == [h["end"] for h in done.json]
     assert len(records(out / "hits.csv")) == 8
-    assert {"index.html", "a.TextGrid", "a.eaf"} <= {path.name for path in out.iterdir()}
+    assert {"index.html", "c.TextGrid", "c.eaf"} <= {path.name for path in out.rglob("*")}
+    lipwise.search(water, tapes / "a.wav", out=out, formats=["eaf"])
+    assert [path.name for path in (out / "tiers").glob("[!.]*")] == ["a.eaf"]
     (out / "hits.csv").write_text("my notes")
     with pytest.raises(UsageError, match=r"hits\.csv"):
         lipwise.search(water, tapes, out=out)
@@ -229,6 +231,7 @@ def test_what_an_index_refuses(water, tapes, tmp_path):
         (description, json.dumps(about | {"format": 2}), "newer lipwise"),
         (description, json.dumps(about | {"frames": "../field/tapes/a.wav"}), "damaged"),
         (description, json.dumps(about | {"entries": about["entries"][::-1]}), "damaged"),
+        (description, json.dumps(about | {"entries": [["a", "0", None, 0, 9, 0]]}), "damaged"),
         (description, "{", "damaged"),
         (folder / about["frames"], "short", "damaged"),
         (folder / "features.lipwise", "", "damaged"),

@@ -102,6 +102,8 @@ def test_the_first_stage_keeps_the_best_hits_and_their_scores(monkeypatch):
     monkeypatch.setattr("lipwise.explore.search._PLACES", 20)
     monkeypatch.setattr("lipwise.explore.shortlist._PROBED", 0.1)
     assert matches(archive, queries, 6, [lists], listed) == exact
+    long = [queries[0], recordings[0][15_000:15_090]]  # too long for a shortlist to pay
+    assert matches(archive, long, 6, [lists], listed) == matches(archive, long, 6)
     lists.codes[:] = 0  # which shows that they were used
     assert {m.entry for own in matches(archive, queries, 6, [lists], listed) for m in own} == {2}
 

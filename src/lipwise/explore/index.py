@@ -4,6 +4,7 @@ Frames are only ever added at the end of their file, other files never change, a
 is replaced last. So a reader needs no lock, and a writer may die at any moment.
 """
 
+import hashlib
 import json
 import os
 import re
@@ -12,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import BinaryIO, NamedTuple, get_type_hints
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -50,6 +51,7 @@ def _new_name(kind: str) -> str:
 
 @dataclass
 class _Contents:
+    features: str = ""  # the hash of that file
     frames: str = field(default_factory=lambda: _new_name("frames"))
     length: int = 0  # of the frames that count; a run that died may have left more
     parts: list[_Part] = field(default_factory=list)
@@ -90,6 +92,8 @@ class Index:
     def _open(self, contents: _Contents) -> None:
         if not contents.entries:
             raise DataError(f"{self.path}: holds no recordings yet; add some with lipwise index")
+        if _features_hash(self.path) != contents.features:
+            raise ValueError("the features are not those that made the frames")
         self.features = Features.load(self.path / _FEATURES)
         self.archive = contents.archive(self.path, self.features)
         self.listed = contents.listed  # the frames after these are in no list
@@ -108,6 +112,7 @@ class Writer:
             self._contents = _Contents()
             self._describe()  # first, so that the folder is known for an index
             self.features.save(folder / _FEATURES)
+            self._contents.features = _features_hash(folder)
         self._file = self._open_frames()
         self._sweep()
 
@@ -145,7 +150,7 @@ class Writer:
     def _compact(self) -> None:
         archive = self._contents.archive(self._folder, self.features)
         self.close()
-        self._contents = _Contents()
+        self._contents = _Contents(self._contents.features)
         self._file = self._open_frames()
         for entry in archive.entries:
             with archive.stretch(entry.at, entry.at + entry.length) as frames:
@@ -171,7 +176,7 @@ class Writer:
         self._describe()
         self._sweep()
 
-    def _open_frames(self) -> Any:
+    def _open_frames(self) -> BinaryIO:
         path = self._folder / self._contents.frames
         if path.is_symlink():
             raise DataError(f"{path}: is a link, which is not written through; put the file there")
@@ -248,18 +253,23 @@ def _read(folder: Path) -> _Contents:
             f"(format {FORMAT}); upgrade lipwise"
         )
     parts = [_Part(name, int(start), int(stop)) for name, start, stop in about["parts"]]
-    entries = [
-        Entry(os.fspath(path), start, end, int(first), int(length), int(at), stamp, digest)
-        for path, start, end, first, length, at, stamp, digest in about["entries"]
-    ]
-    contents = _Contents(about["frames"], int(about["length"]), parts, entries)
+    entries = [Entry(*row) for row in about["entries"]]
+    kinds = get_type_hints(Entry).values()
+    if not all(all(map(isinstance, entry, kinds)) for entry in entries):
+        raise TypeError("an entry has a value of the wrong kind")
+    contents = _Contents(about["features"], about["frames"], int(about["length"]), parts, entries)
     names = (contents.frames, *(part.name for part in parts))
-    if not all(map(_OURS.fullmatch, names)) or not 0 <= contents.listed <= contents.length:
+    edges = [0, *(edge for part in parts for edge in part[1:]), contents.length]
+    if not all(map(_OURS.fullmatch, names)) or edges != sorted(edges):
         raise ValueError("it names what is not part of an index")
     if about["home"] != str(folder):
         moved = {path: _moved(path, about["home"], folder) for path in {e.path for e in entries}}
         contents.entries = [entry._replace(path=moved[entry.path]) for entry in entries]
     return contents
+
+
+def _features_hash(folder: Path) -> str:
+    return hashlib.sha256((folder / _FEATURES).read_bytes()).hexdigest()
 
 
 def _moved(path: str, home: str, folder: Path) -> str:

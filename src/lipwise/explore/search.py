@@ -2,7 +2,7 @@
 
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -63,35 +63,38 @@ def matches(
     """
     queries = [quantised(query).astype(np.float32) for query in queries]
     wanted, keep = max(_PLACES, _PLACES_EACH * top), _RIVALS * top
-    if not lists or wanted * 4 * max(map(len, queries), default=0) > listed:
-        listed = 0  # the shortlist would be no shorter
-    share = (len(archive) - listed) / (len(archive) - listed * 0.97)
+    # Where each is searched exactly from: for a long one, the shortlist would be no shorter.
+    froms = [listed if wanted * 4 * len(query) < listed else 0 for query in queries]
+    starts = [*range(0, listed if 0 in froms else 0, _BLOCK), *range(listed, len(archive), _BLOCK)]
+    best = [_Ends(np.empty(0, int), np.empty(0, np.float32))] * len(queries)
+    floors = [-np.inf] * len(queries)  # under which no end can still count
 
-    def finish(query: np.ndarray, ends: _Ends) -> list[Match]:
-        if listed:
+    def scan(start: int) -> Iterable[tuple[int, _Ends]]:
+        block = range(start, min(start + _BLOCK, listed if start < listed else len(archive)))
+        due = [number for number, first in enumerate(froms) if first <= start]
+        found = _scan(archive, [queries[n] for n in due], [floors[n] for n in due], block)
+        return zip(due, found, strict=True)
+
+    def finish(query: np.ndarray, first: int, ends: _Ends) -> list[Match]:
+        if first:
             likely = likely_ends(archive, lists, query, wanted)
             ends = _best([ends, *_around(archive, query, likely)], keep)
         return _apart(archive, query, ends, top)
 
-    found = []
-    with ThreadPoolExecutor(threads) as pool:
-        best = [_Ends(np.empty(0, int), np.empty(0, np.float32))] * len(queries)
-        floors = [-np.inf] * len(queries)  # under which no end can still count
-        starts = range(listed, len(archive), _BLOCK)
-        each_of = pool.map if threads > 1 else map
-        scans = each_of(lambda start: _scan(archive, queries, floors, start), starts)
-        try:
-            for done, each in enumerate(scans, 1):
-                for number, ends in enumerate(each):
-                    if len(ends.places):
-                        best[number] = ends = _best([best[number], ends], keep)
-                        floors[number] = ends.sums[-1] - 1 if len(ends.sums) == keep else -np.inf
-                report(share * done / len(starts))
-            for own in each_of(finish, queries, best):
-                found.append(own)
-                report(share + (1 - share) * len(found) / len(queries))
-        finally:
-            pool.shutdown(cancel_futures=True)
+    found, pool = [], ThreadPoolExecutor(threads)
+    each_of = pool.map if threads > 1 else map
+    share = len(starts) / (len(starts) + 5 * any(froms))  # a shortlist is about so many blocks
+    try:
+        for done, scanned in enumerate(each_of(scan, starts), 1):
+            for number, ends in (pair for pair in scanned if len(pair[1].places)):
+                best[number] = ends = _best([best[number], ends], keep)
+                floors[number] = ends.sums[-1] - 1 if len(ends.sums) == keep else -np.inf
+            report(share * done / len(starts))
+        for own in each_of(finish, queries, froms, best):
+            found.append(own)
+            report(share + (1 - share) * len(found) / len(queries))
+    finally:
+        pool.shutdown(cancel_futures=True)
     return found
 
 
@@ -101,18 +104,18 @@ def _reach(query: np.ndarray) -> int:
 
 
 def _scan(
-    archive: Archive, queries: Sequence[np.ndarray], floors: Sequence[float], start: int
+    archive: Archive, queries: Sequence[np.ndarray], floors: Sequence[float], block: range
 ) -> list[_Ends]:
     """Each query's peaks in one block, which is read with all that their paths could take."""
     margin, found = max(map(len, queries), default=0), []
-    first = max(start - 3 * margin, 0)
-    with archive.stretch(first, start + _BLOCK + margin) as stored:
+    first = max(block.start - 3 * margin, 0)
+    with archive.stretch(first, block.stop + margin) as stored:
         walls = np.flatnonzero(walled(stored))
         for query, floor, rows in zip(queries, floors, _products(queries, stored), strict=True):
             sums = totals(rows, walls)
             places = first + peaks(sums, _reach(query), floor)
             if len(places):
-                places = places[(start <= places) & (places < start + _BLOCK)]
+                places = places[(block.start <= places) & (places < block.stop)]
                 places = places[archive.owners(places) >= 0]
             found.append(_Ends(places, sums[places - first]))
     return found

@@ -99,4 +99,5 @@ def _frames(
     passages = (features.passage(track, piece, threads=threads) for piece in pieces)
     firsts, parts = zip(*((p.first, quantised(p.values)) for p in passages), strict=True)
     frames = np.concatenate(parts)
-    return Entry(str(record.path), record.start, record.end, firsts[0], len(frames)), frames
+    begin, end = (None if each is None else float(each) for each in (record.start, record.end))
+    return Entry(str(record.path), begin, end, firsts[0], len(frames)), frames

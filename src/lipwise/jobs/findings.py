@@ -74,7 +74,7 @@ def write_findings(
         intervals[token.path].append(Interval(token.start, token.end, str(token.cluster)))
     marks = {path: [Tier("clusters", tuple(own))] for path, own in intervals.items()}
     written = write_tiers(marks, out / TIERS, formats, records=records, progress=progress)
-    _remove_stale(out / TIERS, {*written, *(each.source for each in records if each.source)})
+    remove_stale(out / TIERS, {*written, *(each.source for each in records if each.source)})
 
     groups = [_group(cluster, own) for cluster, own in clusters.items()]
     return write_page(out, "Discovered words", groups, lips=lips, namable=True)
@@ -95,7 +95,7 @@ def _group(cluster: int, tokens: Sequence[Token]) -> Group:
     return Group(f"Cluster {cluster}", clips, note)
 
 
-def _remove_stale(folder: Path, kept: set[Path]) -> None:
+def remove_stale(folder: Path, kept: set[Path]) -> None:
     """An earlier run's tiers would pass its numbers off as this one's. Edited ones stay."""
     ledger = cache(Ledger)
     for name in TIERED:

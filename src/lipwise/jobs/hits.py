@@ -9,6 +9,9 @@ from pathlib import Path
 from lipwise.annotations.ledger import Ledger, write_listed
 from lipwise.annotations.tiers import Interval, Tier
 from lipwise.corpora import Record
+from lipwise.corpora.findings import TOKENS
+from lipwise.errors import UsageError
+from lipwise.jobs.findings import TIERS, remove_stale
 from lipwise.jobs.marking import check_tiers, write_tiers
 from lipwise.jobs.queries import Query
 from lipwise.reports.listening import Clip, Group, check_page, write_page
@@ -22,7 +25,9 @@ _COLUMNS = ("path", "start", "end", "text", "query", "score")
 
 def check_hits(folder: Path, formats: Sequence[str], searched: Sequence[Record]) -> None:
     """Fail now, not after the search, if `write_hits` would."""
-    check_tiers(searched, folder, formats)
+    if os.path.exists(folder / TOKENS):
+        raise UsageError(f"{folder}: holds the results of discover; give another --out")
+    check_tiers(searched, folder / TIERS, formats)
     check_page(folder)
     Ledger(folder).check(folder / TABLE)
 
@@ -57,7 +62,8 @@ def write_hits(
     if gone := [path for path in marks if not os.path.exists(path)]:
         notify(report, f"{gone[0]}: is not there; {len(gone)} such recordings get no tiers")
     tiers = {path: [Tier("hits", tuple(own))] for path, own in marks.items() if path not in gone}
-    write_tiers(tiers, folder, formats, records=searched, progress=report)
+    written = write_tiers(tiers, folder / TIERS, formats, records=searched, progress=report)
+    remove_stale(folder / TIERS, {*written, *(each.source for each in searched if each.source)})
     groups = [
         Group(
             query.name,

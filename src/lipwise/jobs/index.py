@@ -68,7 +68,7 @@ def index(
         groups = by_recording(found)
         settings = str(options) if "lips" in writer.features.encoders else ""
         marks = _recognise(writer, list(groups), settings, progress)
-        before = {entry.path for entry in writer.entries}
+        before = {entry.path: entry.digest for entry in writer.entries}
         held = {entry[:3] for entry in writer.entries if entry[-2:] == marks.get(entry.path)}
         new = [[r for r in group if r.fault or _key(r) not in held] for group in groups.values()]
         new = [group for group in new if group]
@@ -82,6 +82,7 @@ def index(
             if time.monotonic() - committed > _COMMIT_EVERY:
                 _drop_replaced(writer)
                 writer.commit()
+                cache.trim()  # a pretrained model keeps its frames there
                 committed = time.monotonic()
         _drop_replaced(writer)
         if prune and not any(record.fault for record in found):
@@ -91,12 +92,13 @@ def index(
             notify(progress, "Nothing was pruned, since a part of DATA could not be listed")
         writer.finish(progress)
     after = {entry.path for entry in writer.entries}
+    replaced = {e.path for e in writer.entries if before.get(e.path, e.digest) != e.digest}
     return Indexing(
         folder,
-        added=len(written - before),
-        replaced=len(written & before),
+        added=len(written - replaced),
+        replaced=len(replaced),
         unchanged=len(set(map(str, groups)) & {path for path, *_ in held} - written),
-        removed=len(before - after),
+        removed=len(before.keys() - after),
         recordings=len(after),
         seconds=sum(entry.length for entry in writer.entries) / writer.features.rate,
         errors=tuple(errors),
