@@ -26,12 +26,15 @@ __all__ = [
     "index",
     "language_model",
     "load",
+    "match",
     "models",
     "pronounce",
     "render",
     "same_different",
+    "score_keywords",
     "search",
     "serve",
+    "spot",
     "teach",
     "train",
 ]
@@ -44,9 +47,11 @@ if TYPE_CHECKING:
     from lipwise.jobs.embed import embed
     from lipwise.jobs.export import export, render
     from lipwise.jobs.features import features
+    from lipwise.jobs.keyword_scores import score_keywords
     from lipwise.jobs.language import language_model, pronounce
     from lipwise.jobs.model import Model, load
     from lipwise.jobs.same_different import same_different
+    from lipwise.jobs.spot import match, spot
     from lipwise.jobs.teach import forget, teach
     from lipwise.jobs.train import train
     from lipwise.presets import models
@@ -69,6 +74,9 @@ else:
         "render": "jobs.export",
         "features": "jobs.features",
         "forget": "jobs.teach",
+        "spot": "jobs.spot",
+        "match": "jobs.spot",
+        "score_keywords": "jobs.keyword_scores",
         "teach": "jobs.teach",
         "language_model": "jobs.language",
         "pronounce": "jobs.language",

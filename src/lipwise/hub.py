@@ -40,11 +40,14 @@ def loading(name: str, wanted: str) -> Iterator[Any]:
             logging.enable_progress_bar()
 
 
-def weights(kind: Any, name: str, **options: Any) -> Any:
-    """The model, from safetensors alone, since the other format is a pickle."""
+def weights(kind: Any, name: str, unused: str | None = None, **options: Any) -> Any:
+    """The model, from safetensors alone, since the other format is a pickle.
+
+    The part named `unused` may be missing.
+    """
     model, report = kind.from_pretrained(
         name, use_safetensors=True, dtype="float32", output_loading_info=True, **NO_CODE, **options
     )
-    if report["missing_keys"]:
+    if any(key.split(".")[0] != unused for key in report["missing_keys"]):
         raise ValueError("its weights are incomplete")
     return model.requires_grad_(False)

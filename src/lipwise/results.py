@@ -202,6 +202,7 @@ class Token:
     cluster: int  # 0 has the most tokens
     score: float = 0.0  # how like the rest of its cluster it is, up to 1
     speaker: str | None = None
+    text: str | None = None  # its cluster's name, if a keyword model gave one
 
 
 @dataclass(frozen=True)
@@ -219,6 +220,50 @@ class Discovery:
     page: Path | None = None  # to listen to them, if there was a folder to write to
     figures: tuple[Figure, ...] = ()  # if there was a truth to score against
     errors: tuple[tuple[Path, str], ...] = ()  # each recording or row that could not be read
+
+
+@dataclass(frozen=True)
+class Spotting:
+    hits: tuple[Hit, ...]  # one for each recording or row, the best first; scores are probabilities
+    page: Path | None = None  # these two are as in a `Discovery`
+    errors: tuple[tuple[Path, str], ...] = ()
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """Speech and a picture that it may describe."""
+
+    query: int  # the number, from 0, of whichever of the two was the query
+    path: Path
+    start: float
+    end: float
+    image: Path
+    score: float  # their cosine in the shared space
+
+
+@dataclass(frozen=True)
+class Matches:
+    pairs: tuple[Likeness, ...]  # for each query in turn, the best first
+    errors: tuple[tuple[Path, str], ...] = ()
+
+
+@dataclass(frozen=True)
+class Keyword:
+    """How well one word is spotted."""
+
+    text: str
+    recordings: int  # in which it should be: N
+    at_ten: float  # precision
+    at_n: float
+    equal_error_rate: float
+    fires_on: tuple[tuple[str, float], ...]  # words, each with its share of the best recordings
+
+
+@dataclass(frozen=True)
+class KeywordScores:
+    figures: dict[str, tuple[Figure, ...]]  # of the "model", the "unigram" and any "oracle"
+    keywords: tuple[Keyword, ...]  # of the model, the commonest in training first
+    errors: tuple[tuple[Path, str], ...] = ()
 
 
 @dataclass(frozen=True)

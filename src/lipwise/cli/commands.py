@@ -12,6 +12,7 @@ import lipwise
 from lipwise.cli import (
     discovering,
     embedding,
+    keywords,
     language,
     output,
     reading,
@@ -160,6 +161,7 @@ app.command("eval")(reading.evaluate)
 app.add_typer(searching.app)
 app.command()(discovering.discover)
 app.add_typer(embedding.app)
+app.add_typer(keywords.app)
 
 
 @app.command()

@@ -3,13 +3,22 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Option
 
 import lipwise
 from lipwise.cli.figures import figures
-from lipwise.cli.options import Clips, Cropped, Face, FeaturesName, Json, OutFolder, Truth, UseVoice
-from lipwise.cli.output import complain, say, say_json, short
+from lipwise.cli.options import (
+    Clips,
+    Cropped,
+    Face,
+    FeaturesName,
+    Json,
+    OutFolder,
+    Tiered,
+    Truth,
+    UseVoice,
+)
+from lipwise.cli.output import failures, say, say_json, short
 from lipwise.cli.progress import Display
 
 
@@ -28,10 +37,11 @@ def discover(
     ] = True,
     use: UseVoice = None,
     features: FeaturesName = None,
-    formats: Annotated[
-        list[str] | None,
-        Option("--format", metavar="textgrid|eaf", help="Of the tiers. By default, both."),
+    model: Annotated[
+        Path | None,
+        Option("--model", metavar="MODEL", help="A keyword model, to name the clusters."),
     ] = None,
+    formats: Tiered = None,
     truth: Truth = None,
     lexicon: Annotated[
         Path | None, Option(metavar="FILE", help="The phones of the true words.")
@@ -52,6 +62,7 @@ def discover(
             polish=polish,
             use=use,
             features=features,
+            model=model,
             truth=truth,
             lexicon=lexicon,
             formats=formats or ("textgrid", "eaf"),
@@ -62,12 +73,8 @@ def discover(
         )
     for token in found.tokens if json else ():
         say_json(vars(token))
-    for path, error in found.errors:
-        complain(error)
-        if json:
-            say_json({"path": path, "start": None, "end": None, "cluster": None, "error": error})
     if not json and found.page:
         made = len({token.cluster for token in found.tokens})
         say(f"Tokens: {len(found.tokens):,}. Clusters: {made:,}. Listen in {short(found.page)}")
     figures(found.figures, as_json=json)
-    raise typer.Exit(int(bool(found.errors)))
+    failures(found.errors, ("start", "end", "cluster"), as_json=json)

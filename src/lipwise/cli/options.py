@@ -13,6 +13,11 @@ class Stream(StrEnum):
     BOTH = "both"
 
 
+class Tiers(StrEnum):
+    TEXTGRID = "textgrid"
+    EAF = "eaf"
+
+
 class LipsOnly(StrEnum):
     LIPS = "lips"
 
@@ -34,8 +39,12 @@ FeaturesName = Annotated[
     Option(
         "--features",
         metavar="encoder|mfcc|NAME|FILE",
-        help="What to compare: a pretrained speech model's name, or a file from lipwise embed.",
+        help="NAME is a pretrained speech model, and FILE is from lipwise embed.",
     ),
+]
+Tiered = Annotated[
+    list[Tiers] | None,
+    Option("--format", case_sensitive=False, help="Of the tiers; by default, both."),
 ]
 Truth = Annotated[
     Path | None, Option(metavar="DATA", help="Word times to score against, after the work.")

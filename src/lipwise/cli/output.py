@@ -50,6 +50,16 @@ def say_json(content: dict[str, Any]) -> None:
     print(json.dumps(content, default=str), flush=True)
 
 
+def failures(errors: Sequence[tuple[Path, str]], keys: Sequence[str], *, as_json: bool) -> None:
+    """Give each its line, in JSON with nothing under the usual `keys`, and fail if there is one."""
+    for path, error in errors:
+        complain(error)
+        if as_json:
+            say_json({"path": path, **dict.fromkeys(keys), "error": error})
+    if errors:
+        sys.exit(1)
+
+
 def _without_blanks(fields: list[tuple[str, Any]]) -> dict[str, Any]:
     return {name: value for name, value in fields if value or name not in _OPTIONAL}
 
@@ -124,6 +134,9 @@ def trained(path: Path, description: dict[str, Any], *, as_json: bool) -> None:
     if description["kind"] == "sentences":
         _trained_sentences(path, description)
         return
+    if description["kind"] == "keywords":
+        _trained_keywords(path, description)
+        return
     precision = description["precision"]
     say(
         f"Wrote {short(path)}: {len(description['labels'])} words, {description['arch']}, "
@@ -134,6 +147,24 @@ def trained(path: Path, description: dict[str, Any], *, as_json: bool) -> None:
         learnt = training and f"{training['epochs']:g} epochs of {training['examples']} examples; "
         right = validation["accuracy"][precision]
         say(f"{learnt or ''}{right:.1%} right on {validation['examples']} held out.")
+
+
+def _trained_keywords(path: Path, about: dict[str, Any]) -> None:
+    say(
+        f"Wrote {short(path)}: {len(about['labels'])} keywords, {about['arch']}, "
+        f"{path.stat().st_size / 1e6:.1f} MB."
+    )
+    if tagger := about["tagger"]:
+        say(
+            f"The tagger learnt from {tagger['pictures']} pictures; its best word is right on "
+            f"{tagger['accuracy']:.0%} of {tagger['held_out']} held out."
+        )
+    held = about["validation"]
+    say(
+        f"Learnt from {about['training']['examples']} captions; the best word agrees with the "
+        f"{about['labelled_by']} on {held['accuracy'][about['precision']]:.0%} of "
+        f"{held['examples']} held out."
+    )
 
 
 def _trained_sentences(path: Path, about: dict[str, Any]) -> None:

@@ -4,13 +4,13 @@ import sys
 from collections.abc import Callable, Iterable
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 import lipwise
-from lipwise.cli import edits, output
+from lipwise.cli import edits, keywords, output
 from lipwise.cli.options import (
     Clips,
     Closed,
@@ -22,6 +22,7 @@ from lipwise.cli.options import (
     Lexicon,
     Lm,
     ModelPath,
+    Truth,
     UseOfModel,
 )
 from lipwise.cli.progress import Display
@@ -50,6 +51,9 @@ Out = Annotated[
 Rescore = Annotated[
     str | None, Option(metavar="NAME", help="A neural language model that picks among the best.")
 ]
+Threshold = Annotated[
+    float | None, Option(metavar="P", help="For keywords; by default, the model's own.")
+]
 
 
 def read(
@@ -59,6 +63,7 @@ def read(
     format: As = None,
     out: Out = None,
     nbest: Annotated[int, Option(metavar="N", help="Also list so many whole sentences.")] = 0,
+    threshold: Threshold = None,
     lexicon: Lexicon = None,
     lm: Lm = None,
     grammar: Grammar = None,
@@ -75,7 +80,7 @@ def read(
     loaded = lipwise.load(model, **words, rescore=rescore, progress=output.notice)
     found = records(data, keep_going=True)
     readings = loaded.read_all(
-        found, closed=closed, nbest=nbest, use=use, face=face, cropped=cropped
+        found, closed=closed, nbest=nbest, threshold=threshold, use=use, face=face, cropped=cropped
     )
     _deliver(readings, found, format, out, json, output.reading)
 
@@ -148,6 +153,14 @@ def evaluate(
         Path | None,
         Option(metavar="PNG", help="Draw which words were taken for which, in this file."),
     ] = None,
+    oracle: Annotated[
+        Path | None, Option(metavar="MODEL", help="For keywords: one from train --oracle.")
+    ] = None,
+    relevance: Annotated[
+        Path | None, Option(metavar="CSV", help="For keywords: judge spotting by meaning.")
+    ] = None,
+    truth: Truth = None,
+    threshold: Threshold = None,
     lexicon: Lexicon = None,
     lm: Lm = None,
     grammar: Grammar = None,
@@ -157,10 +170,28 @@ def evaluate(
     cropped: Cropped = False,
     json: Json = False,
 ) -> None:
-    """Measure a model's accuracy on labelled clips, or its error rates on sentences."""
+    """Measure a model on labelled words, or on transcribed sentences or captions."""
     words = {"lexicon": lexicon, "lm": lm, "grammar": grammar}
+    loaded = lipwise.load(model, **words, rescore=rescore, progress=output.notice)
+    own: dict[str, Any] = {
+        "oracle": oracle,
+        "relevance": relevance,
+        "truth": truth,
+        "threshold": threshold,
+    }
+    if loaded.description["kind"] == "keywords" or any(each is not None for each in own.values()):
+        if closed or picture or use:
+            raise UsageError(
+                "--closed, --picture and --use do not apply to keywords; leave them out"
+            )
+        with Display() as progress:
+            found = lipwise.score_keywords(
+                loaded, data, **own, face=face, cropped=cropped, progress=progress
+            )
+        keywords.scores(found, as_json=json)
+        return
     with Display() as progress:
-        evaluation = lipwise.load(model, **words, rescore=rescore, progress=progress).evaluate(
+        evaluation = loaded.evaluate(
             data,
             closed=closed,
             use=use,

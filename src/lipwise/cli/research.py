@@ -15,6 +15,7 @@ from lipwise.cli.options import (
     Cluster,
     Cropped,
     Face,
+    FeaturesName,
     Grammar,
     Json,
     Labelled,
@@ -31,6 +32,7 @@ from lipwise.results import Comparison
 class Task(StrEnum):
     WORDS = "words"
     SENTENCES = "sentences"
+    KEYWORDS = "keywords"
 
 
 class Acoustic(StrEnum):
@@ -87,9 +89,33 @@ def train(
     units: Annotated[
         Units | None, Option(help="By default, phones if there is a lexicon, else letters.")
     ] = None,
+    tagger: Annotated[
+        Path | None,
+        Option(metavar="DATA", help="For keywords: other pictures, with captions or labels."),
+    ] = None,
+    picture_model: Annotated[
+        str | None, Option(metavar="NAME", help="A pretrained image model for the tagger.")
+    ] = None,
+    tags: Annotated[
+        Path | None, Option(metavar="CSV", help="Soft labels, in place of a tagger.")
+    ] = None,
+    oracle: Annotated[
+        bool, Option("--oracle", help="Learn keywords from transcripts, to compare with.")
+    ] = False,
+    vocabulary: Annotated[
+        int | None, Option(metavar="N", help="The most keywords; by default, 1000.")
+    ] = None,
+    stop_words: Annotated[
+        Path | None, Option(metavar="FILE", help="Never keywords; by default, English ones.")
+    ] = None,
+    features: FeaturesName = None,
     arch: Annotated[
         str | None,
-        Option(metavar="NAME", help="One of `lipwise models`, or a TOML file; by default, lean."),
+        Option(
+            metavar="NAME",
+            help="One of `lipwise models`, or a TOML file; by default, lean. "
+            "For keywords: locating, cnn or psc.",
+        ),
     ] = None,
     recipe: RecipeName = None,
     settings: Settings = None,
@@ -124,7 +150,7 @@ def train(
     cropped: Cropped = False,
     json: Json = False,
 ) -> None:
-    """Train on labelled words or transcribed sentences. Run it again to resume."""
+    """Train on words, sentences, or speech with pictures. Run it again to resume."""
     with _resumable(), Display() as progress:
         model = lipwise.train(
             data,
@@ -135,6 +161,13 @@ def train(
             lexicon=lexicon,
             lm=lm,
             grammar=grammar,
+            tagger=tagger,
+            picture_model=picture_model,
+            tags=tags,
+            oracle=oracle,
+            vocabulary=vocabulary,
+            stop_words=stop_words,
+            features=features,
             val=val,
             arch=arch,
             settings=_settings(settings, recipe=recipe),

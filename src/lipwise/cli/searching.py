@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import asdict
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +9,18 @@ import typer
 from typer import Argument, Option
 
 from lipwise.cli.figures import figures
-from lipwise.cli.options import Clips, Cluster, Cropped, Face, FeaturesName, Json, Truth, UseVoice
+from lipwise.cli.options import (
+    Clips,
+    Cluster,
+    Cropped,
+    Face,
+    FeaturesName,
+    Json,
+    Tiered,
+    Tiers,
+    Truth,
+    UseVoice,
+)
 from lipwise.cli.output import complain, say, say_json, short
 from lipwise.cli.progress import Display
 from lipwise.errors import UsageError
@@ -19,11 +29,6 @@ if TYPE_CHECKING:
     from lipwise.jobs.search import Findings
 
 app = typer.Typer()
-
-
-class Tiers(StrEnum):
-    TEXTGRID = "textgrid"
-    EAF = "eaf"
 
 
 _QUERIES_HELP = "A recording of a word, a folder of them, or a manifest with a row for each."
@@ -52,10 +57,7 @@ def search(
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Write a page to listen to, hits.csv and tiers.")
     ] = None,
-    formats: Annotated[
-        list[Tiers] | None,
-        Option("--format", case_sensitive=False, help="Of the tiers; by default, both."),
-    ] = None,
+    formats: Tiered = None,
     truth: Truth = None,
     json: Json = False,
 ) -> None:

@@ -11,10 +11,11 @@ from lipwise.annotations import READERS, is_annotation
 from lipwise.corpora import findings, kaldi
 from lipwise.corpora.beside import Wanted, annotated, read_annotation, read_listing, untiered
 from lipwise.corpora.choosing import chosen
+from lipwise.corpora.flickr import read_flickr
 from lipwise.corpora.folders import read_folder
 from lipwise.corpora.grid import read_grid
 from lipwise.corpora.lrw import read_lrw
-from lipwise.corpora.manifest import read_manifest
+from lipwise.corpora.manifest import MANIFEST_SUFFIXES, read_manifest
 from lipwise.corpora.neighbours import LISTING, Near, Neighbours
 from lipwise.corpora.record import Record
 from lipwise.corpora.transcripts import read_plain
@@ -34,7 +35,6 @@ __all__ = [
 Source = str | PathLike[str] | Record
 Data = Source | Iterable[Source]
 
-_MANIFEST_SUFFIXES = {".csv", ".tsv", ".txt"}
 _WORKBOOK_SUFFIXES = {".numbers", ".ods", ".xls", ".xlsx"}
 
 
@@ -157,9 +157,9 @@ def _read(path: Path, wanted: Wanted, near: Near) -> list[Record]:
         return untiered(path, wanted, kaldi.read_kaldi(path.parent))
     if path.name.lower().endswith(LISTING):
         return untiered(path, wanted, read_listing(path, near(path.parent)))
-    if suffix in _MANIFEST_SUFFIXES and findings.is_names(path):
+    if suffix in MANIFEST_SUFFIXES and findings.is_names(path):
         return untiered(path, wanted, findings.read_names(path))
-    if suffix in _MANIFEST_SUFFIXES:
+    if suffix in MANIFEST_SUFFIXES:
         return untiered(path, wanted, read_manifest(path))
     if not os.path.exists(path):
         raise MediaError(f"{path}: does not exist; check the path")
@@ -169,6 +169,8 @@ def _read(path: Path, wanted: Wanted, near: Near) -> list[Record]:
 def _folder(root: Path, wanted: Wanted, near: Near) -> list[Record]:
     if os.path.isfile(root / kaldi.INDEX):
         return untiered(root, wanted, kaldi.read_kaldi(root))
+    if spoken := read_flickr(root, wanted.sentences):
+        return untiered(root, wanted, spoken)
     if wanted.words and (named := findings.read_findings(root)):
         return untiered(root, wanted, named)
     timed = wanted.words or wanted.sentences

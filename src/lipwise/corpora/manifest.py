@@ -13,11 +13,13 @@ from lipwise.annotations.table import unguarded
 from lipwise.corpora.record import Record
 from lipwise.errors import DataError
 
+MANIFEST_SUFFIXES = {".csv", ".tsv", ".txt"}
 MAX_BYTES = 1 << 30
 MAX_TITLE_LINES = 50  # above the header
 
-_COLUMNS = ("path", "text", "start", "end", "speaker")
+_COLUMNS = ("path", "text", "start", "end", "speaker", "image", "translation")
 _TOO_WIDE = "has more cells than the header; quote any that holds the separator"
+_LONGEST_HEADER = 1 << 20  # characters, for a column for each of many words
 _SEPARATORS = ",;\t|"
 _SECONDS = re.compile(r"\+?(?:(?:(\d+):)?(\d+):)?((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,2})?) ?s?", re.I)
 
@@ -40,7 +42,7 @@ def read_rows(path: Path, columns: Sequence[str], needed: int = 1) -> Iterator[R
     """Of a table whose header has the first `needed` of the columns that will be read."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))  # a cell may hold hours of speech
     lines = io.StringIO(_text(path), newline="").readlines()
-    above, separator, header = _find_header(path, lines, columns)
+    above, separator, header = _find_header(path, lines, columns[:1], columns[:2])
     for name in columns:
         if header.count(name) > 1:
             raise DataError(f"{path}: has two columns named {name}; rename or remove one")
@@ -50,6 +52,11 @@ def read_rows(path: Path, columns: Sequence[str], needed: int = 1) -> Iterator[R
         if any(cells) and _names(cells) != header:  # files joined end to end repeat the header
             fault = _TOO_WIDE if any(cells[len(header) :]) else None
             yield Row(f"{path}, line {line}", dict(zip(header, cells, strict=False)), fault)
+
+
+def columns_of(path: Path, keys: Sequence[str]) -> list[str]:
+    """The names in the header, which is the first row that has one of `keys`."""
+    return _find_header(path, io.StringIO(_text(path), newline="").readlines(), keys, keys[:1])[2]
 
 
 def _text(path: Path) -> str:
@@ -68,17 +75,19 @@ def _names(cells: list[str]) -> list[str]:
 
 
 def _find_header(
-    path: Path, lines: list[str], columns: Sequence[str]
+    path: Path, lines: list[str], keys: Sequence[str], usual: Sequence[str]
 ) -> tuple[int, str, list[str]]:
     """The number of lines above the header, the separator, and the names of the columns."""
     for index, line in enumerate(lines[:MAX_TITLE_LINES]):
         for separator in _SEPARATORS:
-            cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True))
-            if columns[0] in _names(cells):
+            cells = next(
+                csv.reader([line[:_LONGEST_HEADER]], delimiter=separator, skipinitialspace=True)
+            )
+            if set(keys) & set(_names(cells)):
                 return index, separator, _names(cells)
-    usual = ",".join(columns[:2])
     raise DataError(
-        f"{path}: has no column named {columns[0]}; start it with a header such as {usual}"
+        f"{path}: has no column named {' or '.join(keys)}; "
+        f"start it with a header such as {','.join(usual)}"
     )
 
 
@@ -111,7 +120,13 @@ def record_of(manifest: Path, line: Row) -> Record:
         start, end = (_seconds(column, values.get(column)) for column in ("start", "end"))
     except ValueError as fault:
         return Record(path, text, row=row, fault=str(fault), source=manifest)
-    return Record(path, text, start, end, speaker, row, source=manifest)
+    shown, translation = values.get("image", ""), unguarded(values.get("translation", ""))
+    image = (
+        Path(os.path.abspath(locate(manifest.parent, shown)))
+        if shown and "\0" not in shown
+        else None
+    )
+    return Record(path, text, start, end, speaker, row, None, None, manifest, image, translation)
 
 
 def locate(folder: Path, name: str) -> Path:

@@ -29,10 +29,12 @@ class Record:
     fault: str | None = None  # why the row cannot be used, with the way out
     split: str | None = None  # "train", "val" or "test", in a corpus that has its own
     source: Path | None = None  # the manifest, annotation or transcript that it came from
+    image: Path | None = None  # the picture that it speaks of
+    translation: str | None = None  # what is said, in a written language
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "path", Path(os.path.abspath(self.path)))
-        for name in ("text", "speaker"):
+        for name in ("text", "speaker", "translation"):
             object.__setattr__(self, name, spelt(getattr(self, name) or "") or None)
 
     @property

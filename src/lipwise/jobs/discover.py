@@ -15,7 +15,10 @@ from lipwise.frames import Span
 from lipwise.jobs.choices import Place
 from lipwise.jobs.findings import check_folder, write_findings
 from lipwise.jobs.marking import TIERED
+from lipwise.jobs.model import Model
+from lipwise.jobs.naming import named
 from lipwise.jobs.passages import chosen_features, each_passage
+from lipwise.jobs.spot import keyword_reader
 from lipwise.jobs.truth import check_truth, score_tokens
 from lipwise.results import Discovery, OnProgress, Progress, Token, ignore
 from lipwise.sound.extractor import Extractor
@@ -44,6 +47,7 @@ def discover(
     polish: bool = True,
     use: str | None = None,
     features: Place | None = None,
+    model: Model | Place | None = None,
     truth: Data | None = None,
     lexicon: Place | None = None,
     formats: Sequence[str] = TIERED,
@@ -55,14 +59,15 @@ def discover(
     """Find the words of DATA, whose labels are never read, and write them to the folder `out`.
 
     `method` is "kmeans", "gibbs", "bigram", or "terms" for only those stretches that recur.
-    `clusters` is the most to make; by default the speech decides. `truth` has word times to score
-    against, and `lexicon` their phones.
+    `clusters` is the most to make; by default the speech decides. A keyword `model` names them.
+    `truth` has word times to score against, and `lexicon` their phones.
     """
     plan = _checked(discovery.Plan(method.lower(), clusters, sweeps, polish, seed))
     if lexicon and not truth:
         raise UsageError("a lexicon only serves to score; give --truth too, or leave it out")
     found, phones = records(data, keep_going=True), Path(lexicon) if lexicon else None
     chosen = chosen_features(features, use, found)
+    namer = keyword_reader(model) if model else None
     if out is not None:
         check_folder(Path(out), found, formats)
     if truth:
@@ -85,6 +90,8 @@ def discover(
     else:
         placed = [(*each, 1.0) for each in terms(passages, progress)]
     tokens = tuple(_token(passages[number], *rest) for number, *rest in placed)
+    if namer:
+        tokens = named(tokens, found, namer, LipOptions(face, cropped), progress)
     page = None
     if out is not None:
         lips = chosen.use != "voice"

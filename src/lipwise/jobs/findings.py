@@ -64,19 +64,20 @@ def write_findings(
     )
     run = run_of(table)
     names = table_bytes(
-        ("cluster", "size", "name", "run"), ((k, len(own), "", run) for k, own in clusters.items())
+        ("cluster", "size", "name", "run"),
+        ((k, len(own), own[0].text, run) for k, own in clusters.items()),
     )
     # Without the mark, Excel saves the names in a code page that lacks most scripts.
     write_listed({out / TOKENS: table, out / NAMES: codecs.BOM_UTF8 + names})
 
     intervals: dict[Path, list[Interval]] = defaultdict(list)
     for token in tokens:
-        intervals[token.path].append(Interval(token.start, token.end, str(token.cluster)))
+        intervals[token.path].append(Interval(token.start, token.end, _title(token)))
     marks = {path: [Tier("clusters", tuple(own))] for path, own in intervals.items()}
     written = write_tiers(marks, out / TIERS, formats, records=records, progress=progress)
     remove_stale(out / TIERS, {*written, *(each.source for each in records if each.source)})
 
-    groups = [_group(cluster, own) for cluster, own in clusters.items()]
+    groups = list(map(_group, clusters.values()))
     return write_page(out, "Discovered words", groups, lips=lips, namable=True)
 
 
@@ -84,7 +85,11 @@ def _fixed(*numbers: float) -> list[Decimal]:
     return [Decimal(f"{number:.3f}") for number in numbers]
 
 
-def _group(cluster: int, tokens: Sequence[Token]) -> Group:
+def _title(token: Token) -> str:
+    return f"{token.cluster} ({token.text})" if token.text else str(token.cluster)
+
+
+def _group(tokens: Sequence[Token]) -> Group:
     counts = {
         "token": len(tokens),
         "recording": len({token.path for token in tokens}),
@@ -92,7 +97,7 @@ def _group(cluster: int, tokens: Sequence[Token]) -> Group:
     }
     note = ", ".join(f"{n:,} {noun}{'s' * (n > 1)}" for noun, n in counts.items() if n)
     clips = [Clip(t.path, t.start, t.end, t.score, t.speaker or "") for t in tokens]
-    return Group(f"Cluster {cluster}", clips, note)
+    return Group(f"Cluster {_title(tokens[0])}", clips, note)
 
 
 def remove_stale(folder: Path, kept: set[Path]) -> None:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
+from typing import NamedTuple
 
 from lipwise.annotations.ledger import Ledger, write_listed
 from lipwise.annotations.tiers import Interval, Tier
@@ -13,7 +14,6 @@ from lipwise.corpora.findings import TOKENS
 from lipwise.errors import UsageError
 from lipwise.jobs.findings import TIERS, remove_stale
 from lipwise.jobs.marking import check_tiers, write_tiers
-from lipwise.jobs.queries import Query
 from lipwise.reports.listening import Clip, Group, check_page, write_page
 from lipwise.results import Hit, OnProgress, notify
 from lipwise.storage import table_bytes
@@ -21,6 +21,14 @@ from lipwise.storage import table_bytes
 TABLE = "hits.csv"
 
 _COLUMNS = ("path", "start", "end", "text", "query", "score")
+
+
+class Heading(NamedTuple):
+    """What was looked for."""
+
+    name: str
+    text: str | None
+    examples: Sequence[Record] = ()
 
 
 def check_hits(folder: Path, formats: Sequence[str], searched: Sequence[Record]) -> None:
@@ -36,7 +44,7 @@ def write_hits(
     folder: Path,
     formats: Sequence[str],
     searched: Sequence[Record],
-    queries: Sequence[Query],
+    queries: Sequence[Heading],
     hits: Sequence[Hit],
     lips: bool,
     report: OnProgress,
@@ -67,9 +75,9 @@ def write_hits(
     groups = [
         Group(
             query.name,
-            clips[query.number],
+            clips[number],
             examples=[Clip(e.path, e.start or 0, e.end or 0) for e in query.examples],
         )
-        for query in queries
+        for number, query in enumerate(queries)
     ]
     return write_page(folder, "Hits", groups, lips=lips)

@@ -37,10 +37,17 @@ def _sentences(content: ModelFile) -> Any:
     return SentenceReader.of(content)
 
 
+def _keywords(content: ModelFile) -> Any:
+    from lipwise.recognizers.keywords import KeywordReader
+
+    return KeywordReader(content)
+
+
 _READERS: dict[str, Callable[[ModelFile], Any]] = {
     words.KIND: words.WordReader.of,
     lesson.KIND: TaughtReader.of,
     "sentences": _sentences,
+    "keywords": _keywords,
 }
 
 
@@ -50,7 +57,7 @@ class Model:
     Every method that reads takes these options. `closed` always picks the best known word, never
     "unknown". `use` picks one stream of a model that has both. `face` is 1 for the largest face,
     2 for the next. `cropped` says that the video shows only a mouth. `nbest` lists that many
-    whole sentences.
+    whole sentences. `threshold` is the probability over which a keyword is given.
     """
 
     def __init__(self, path: str | PathLike[str] | None, content: ModelFile | None = None) -> None:
@@ -103,6 +110,7 @@ class Model:
         *,
         closed: bool = False,
         nbest: int = 0,
+        threshold: float | None = None,
         use: str | None = None,
         face: int = 1,
         cropped: bool = False,
@@ -110,7 +118,9 @@ class Model:
         """Read one clip, or a span of it. Raises `MediaError` on failure."""
         record = Record(_one(clip, "read_all"), start=start, end=end)
         options: dict[str, Any] = {"use": use, "face": face, "cropped": cropped}
-        return _only(self.read_all(record, closed=closed, nbest=nbest, **options))
+        return _only(
+            self.read_all(record, closed=closed, nbest=nbest, threshold=threshold, **options)
+        )
 
     def read_all(
         self,
@@ -118,6 +128,7 @@ class Model:
         *,
         closed: bool = False,
         nbest: int = 0,
+        threshold: float | None = None,
         use: str | None = None,
         face: int = 1,
         cropped: bool = False,
@@ -128,6 +139,8 @@ class Model:
         if not 0 <= nbest <= MAX_NBEST:
             raise UsageError(f"nbest is {nbest}; give a number from 0 to {MAX_NBEST}")
         reader = self._sentence_reader("--nbest") if nbest else self.reader
+        if threshold is not None:
+            reader = self.keyword_reader().over(threshold)
 
         def read(opened: Any, record: Record, span: Span) -> Reading:
             if not nbest:
@@ -201,6 +214,8 @@ class Model:
         progress: OnProgress = ignore,
     ) -> Evaluation:
         """Score the answers for labelled DATA, in any letter case. `picture` is a PNG to write."""
+        if self.description["kind"] == "keywords":
+            raise UsageError(f"{self.path}: gives a bag of words; use lipwise.score_keywords")
         sentences = hasattr(self.reader, "system")
         found = _tested(data, self.description.get("label", "text"), sentences)
         if picture:
@@ -224,11 +239,20 @@ class Model:
 
     def check_sentences(self, purpose: str) -> None:
         """Raise `UsageError` unless it can read strings of words."""
-        if self.description["kind"] == words.KIND or self.description.get("label") == "speaker":
+        single = self.description["kind"] in (words.KIND, "keywords")
+        if single or self.description.get("label") == "speaker":
             raise UsageError(
                 f"{self.path or 'the model'}: tells single words or speakers apart; for {purpose}, "
                 "make a model with train --task sentences"
             )
+
+    def keyword_reader(self) -> Any:
+        """Raises `UsageError` unless it was trained for keywords."""
+        if self.description["kind"] != "keywords":
+            raise UsageError(
+                f"{self.path or 'the model'}: has no keywords; make one with train --task keywords"
+            )
+        return self.reader
 
     def _sentence_reader(self, purpose: str) -> Any:
         from lipwise.jobs.wording import reworded

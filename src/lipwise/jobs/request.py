@@ -151,7 +151,7 @@ class Request:
         leads = not team or team.leads
         if leads:
             content.description.update(licence=self.licence, made_by=f"lipwise {__version__}")
-            _check_learnt(content.description, self.out, self.progress)
+            check_learnt(content.description, self.out, self.progress)
             modelfile.save(replace(content, weights={}) if self.strip else content, self.out)
         if team:
             from lipwise.training.run import checkpoints
@@ -188,7 +188,7 @@ def _inherited(base: "Stored", arch: Place | Design | None, named: Design) -> De
     return named if changes is None else base.design.changed(changes)
 
 
-def _check_learnt(description: dict[str, Any], out: Path, report: OnProgress) -> None:
+def check_learnt(description: dict[str, Any], out: Path, report: OnProgress) -> None:
     """A run that was starved of time says so, and does not take the place of a better model."""
     training = description["training"]
     if "steps" not in training or training["steps"] >= min(_FEW_STEPS, training["steps_planned"]):

@@ -15,7 +15,7 @@ from lipwise.explore.index import Index, is_index
 from lipwise.explore.search import Match, fed_back, matches
 from lipwise.jobs.archiving import by_recording, encoded
 from lipwise.jobs.choices import Place, default_use, voice_or_lips
-from lipwise.jobs.hits import check_hits, write_hits
+from lipwise.jobs.hits import Heading, check_hits, write_hits
 from lipwise.jobs.index import features_for
 from lipwise.jobs.judging import judged
 from lipwise.jobs.marking import TIERED
@@ -100,7 +100,8 @@ def search(
     hits = [_hit(archive, number, match) for number in frames for match in best[number]]
     page, figures = None, []
     if folder:
-        page = write_hits(folder, formats, found, known, hits, chosen.use != "voice", progress)
+        headings = [Heading(each.name, each.text, each.examples) for each in known]
+        page = write_hits(folder, formats, found, headings, hits, chosen.use != "voice", progress)
     if words is not None:
         try:
             figures = judged([known[n] for n in frames], hits, words, _records(archive), top)

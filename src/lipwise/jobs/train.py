@@ -16,6 +16,22 @@ from lipwise.results import OnProgress, ignore
 from lipwise.streams import cache
 from lipwise.streams.lips import LipOptions
 
+# The arguments that only some tasks take.
+_NETWORK = ("settings", "init", "teacher", "noise", "curves", "cluster", "workers")
+_OWN = {
+    "words": _NETWORK,
+    "sentences": (*_NETWORK, "acoustic", "units", "lexicon", "lm", "grammar"),
+    "keywords": (
+        "tagger",
+        "tags",
+        "oracle",
+        "picture_model",
+        "features",
+        "vocabulary",
+        "stop_words",
+    ),
+}
+
 
 @cache.in_use()
 def train(
@@ -32,6 +48,13 @@ def train(
     lexicon: Place | None = None,
     lm: Place | None = None,
     grammar: Place | None = None,
+    tagger: Place | None = None,
+    tags: Place | None = None,
+    oracle: bool = False,
+    picture_model: Place | None = None,
+    features: Place | None = None,
+    vocabulary: int | None = None,
+    stop_words: Place | None = None,
     init: Place | None = None,
     teacher: Place | None = None,
     noise: Data | None = None,
@@ -47,7 +70,7 @@ def train(
     workers: int | None = None,
     progress: OnProgress = ignore,
 ) -> Model:
-    """Train on labelled "words" or transcribed "sentences"; write `out`, and return it loaded.
+    """Train "words", "sentences" or "keywords"; write `out`, and return it loaded.
 
     `arch` is a preset or a TOML file, and `settings` change it. Without `val`, the corpus's own
     split or a tenth of the recordings is held out. `init` is a model to fine-tune, and `teacher`
@@ -58,23 +81,38 @@ def train(
 
     For sentences, `acoustic` is "hmm", "hybrid" or "ctc", and `units` are "phones", "letters" or
     "words". `lexicon` gives pronunciations, and `lm` or `grammar` says what may be said.
+
+    For keywords, the labels come from a `tagger`, which is trained on those captioned pictures,
+    perhaps over a pretrained `picture_model`; or from a table of `tags`; or from DATA's
+    translations. Only the `oracle` reads transcripts. `vocabulary` is the most words, less the
+    `stop_words` of that file. `features` are what the network hears.
     """
+    arguments = dict(locals())
+    own = named("task", task, _OWN)
+    for name in dict.fromkeys(name for names in _OWN.values() for name in names if name not in own):
+        if arguments[name]:
+            tasks = " or ".join(each for each, names in _OWN.items() if name in names)
+            option = "set" if name == "settings" else name.replace("_", "-")
+            raise UsageError(f"--{option} is for {tasks}; add --task {tasks}, or leave it out")
+    grounded = own is _OWN["keywords"]
     request = Request(
         time.monotonic(),
         data,
         val,
         Path(out).absolute(),
         LipOptions(face, cropped),
-        arch,
+        None if grounded else arch,
         {**(settings or {}), **({"use": use} if use else {})},
         progress,
         *(init, teacher, noise, minutes, epochs, seed, strip, licence, curves, cluster, workers),
     )
-    own = {"acoustic": acoustic, "units": units, "lexicon": lexicon, "lm": lm, "grammar": grammar}
-    if named("task", task, {"words": False, "sentences": True}):
+    if grounded:
+        from lipwise.jobs.train_keywords import Grounding, train_keywords
+
+        chosen = {name: arguments[name] for name in own}
+        return train_keywords(request, Grounding(str(arch) if arch else None, use, **chosen))
+    if own is _OWN["sentences"]:
         from lipwise.jobs.train_sentences import train_sentences
 
         return train_sentences(request, acoustic, units, lexicon, lm, grammar)
-    if given := [name for name, value in own.items() if value]:
-        raise UsageError(f"--{given[0]} is for sentences; add --task sentences, or leave it out")
     return train_words(request)

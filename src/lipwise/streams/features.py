@@ -97,22 +97,38 @@ class Features:
     def load(cls, path: Path) -> "Features":
         content = modelfile.load(path)
         with modelfile.interpreting(path):
-            about, graphs = content.description, content.graphs
-            if about["kind"] != KIND:
+            if content.description["kind"] != KIND:
                 raise ModelError(f"{path}: holds no features; name a file made by lipwise embed")
-            encoders = {
-                stream: _KINDS[each["kind"]](stream, each["about"], graphs.get(stream, b""))
-                for stream, each in about["encoders"].items()
-            }
-            learned = {name: graphs[name] for name in (FRAMES, WORDS) if name in graphs}
-            features = cls(str(about["name"]), encoders, learned)
-            if not (features.use and features.width):
-                raise ValueError("it gives no frames")
-            return features
+            return cls.of(content.description, content.graphs)
+
+    @classmethod
+    def of(cls, about: Mapping[str, Any], graphs: Mapping[str, bytes]) -> "Features":
+        """From what `stored` gave. Raises `ValueError` or the like if the parts do not fit."""
+        encoders = {
+            stream: _KINDS[each["kind"]](stream, each["about"], graphs.get(stream, b""))
+            for stream, each in about["encoders"].items()
+        }
+        learned = {name: graphs[name] for name in (FRAMES, WORDS) if name in graphs}
+        features = cls(str(about["name"]), encoders, learned)
+        if not (features.use and features.width):
+            raise ValueError("it gives no frames")
+        return features
+
+    @property
+    def stored(self) -> modelfile.ModelFile:
+        encoders = {
+            stream: {"kind": type(each).__name__, "about": each.about}
+            for stream, each in self.encoders.items()
+        }
+        own = {s: each.graph for s, each in self.encoders.items() if isinstance(each, Packed)}
+        about = {"kind": KIND, "name": self.name, "stream": self.use, "encoders": encoders}
+        return modelfile.ModelFile(about, own | dict(self.learned))
 
     def save(self, path: Path, **more: Any) -> None:
         """`more` goes into the description."""
-        modelfile.save(modelfile.ModelFile(self._description | more, self._graphs), path)
+        modelfile.save(
+            modelfile.ModelFile(self.stored.description | more, self.stored.graphs), path
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.name, self.encoders, self.learned)
@@ -124,9 +140,11 @@ class Features:
     @cached_property
     def identity(self) -> str:
         """Equal for features that give equal frames."""
-        digest = hashlib.sha256(json.dumps(self._description["encoders"], sort_keys=True).encode())
-        for name in sorted(set(self._graphs) - {WORDS}):
-            digest.update(self._graphs[name])
+        digest = hashlib.sha256(
+            json.dumps(self.stored.description["encoders"], sort_keys=True).encode()
+        )
+        for name in sorted(set(self.stored.graphs) - {WORDS}):
+            digest.update(self.stored.graphs[name])
         return digest.hexdigest()[:16]
 
     @cached_property
@@ -196,16 +214,3 @@ class Features:
 
     def _refined(self, values: np.ndarray) -> np.ndarray:
         return unit(self.graphs[FRAMES](values[None])[0][0]) if FRAMES in self.learned else values
-
-    @property
-    def _description(self) -> dict[str, Any]:
-        encoders = {
-            stream: {"kind": type(each).__name__, "about": each.about}
-            for stream, each in self.encoders.items()
-        }
-        return {"kind": KIND, "name": self.name, "stream": self.use, "encoders": encoders}
-
-    @property
-    def _graphs(self) -> dict[str, bytes]:
-        own = {s: each.graph for s, each in self.encoders.items() if isinstance(each, Packed)}
-        return own | dict(self.learned)

@@ -68,5 +68,5 @@ def _loaded(name: str, layer: int) -> tuple[Any, Any]:
     with hub.loading(name, _WANTED) as transformers:
         extractor = transformers.AutoFeatureExtractor.from_pretrained(name, **hub.NO_CODE)
         unmasked = {"mask_time_prob": 0.0, "mask_feature_prob": 0.0}  # which takes a weight away
-        model = hub.weights(transformers.AutoModel, name, num_hidden_layers=layer, **unmasked)
+        model = hub.weights(transformers.AutoModel, name, None, num_hidden_layers=layer, **unmasked)
     return extractor, model

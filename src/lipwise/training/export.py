@@ -24,6 +24,7 @@ from lipwise.nets.trunks.shuffle import Stage
 from lipwise.training.rewrites import for_int8, streamlined
 
 _INPUT = "input"
+_AXES = ("clips", "time", "across")
 
 
 @contextmanager
@@ -39,10 +40,12 @@ def _quiet() -> Iterator[None]:
         logging.disable(level)
 
 
-def to_onnx(part: nn.Module, example: np.ndarray, *, batched: bool = False) -> bytes:
+def to_onnx(
+    part: nn.Module, example: np.ndarray, *, batched: bool = False, free: Sequence[int] = (1,)
+) -> bytes:
     """A graph for one clip (1, time, ...) of any length, with the norms folded into the weights.
 
-    If `batched`, it takes any number of clips of one length.
+    If `batched`, it takes any number of clips of one length. `free` are the axes of any length.
 
     The tracing exporter takes a fraction of the newer one's time, which matters under `--minutes`,
     and writes no source paths into the graph.
@@ -54,7 +57,7 @@ def to_onnx(part: nn.Module, example: np.ndarray, *, batched: bool = False) -> b
             (torch.from_numpy(example),),
             file,  # type: ignore[arg-type]
             input_names=[_INPUT],
-            dynamic_axes={_INPUT: {0: "clips", 1: "time"} if batched else {1: "time"}},
+            dynamic_axes={_INPUT: {axis: _AXES[axis] for axis in (*[0] * batched, *free)}},
             opset_version=20,
             dynamo=False,
         )

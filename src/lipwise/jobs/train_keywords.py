@@ -1,0 +1,254 @@
+"""Training keywords from spoken captions and what goes with them, with no transcript."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from os import PathLike, fspath
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lipwise import __version__, modelfile
+from lipwise.corpora import Data, Record, records, require_transcripts, split_of
+from lipwise.errors import DataError, MediaError, UsageError
+from lipwise.jobs import tagging
+from lipwise.jobs.choices import Place, check_model_target, default_use, require_pytorch
+from lipwise.jobs.model import Model
+from lipwise.jobs.passages import chosen_features, passages
+from lipwise.jobs.request import Request, check_learnt
+from lipwise.language.keywords import STOP_WORDS, content_words, indicators, read_stop_words
+from lipwise.presets.keywords import DEFAULT, NETWORKS
+from lipwise.presets.settings import named
+from lipwise.recognizers.keywords import KIND
+from lipwise.results import Progress, notify
+from lipwise.streams.features import Features
+from lipwise.streams.senses import SENSES
+from lipwise.streams.sight import Eye
+
+if TYPE_CHECKING:
+    from lipwise.nets.keywords import Tagger
+    from lipwise.training.stages import Stages
+
+MAX_WORDS = 20_000
+MAX_SECONDS = 60  # of one caption
+
+_LEAST_WINDOW = 6.0  # seconds
+_VALIDATED = 1000  # pictures whose captions validate, at most
+_READING = 0.3  # of the time, at most, for the speech
+_EXPORT_SECONDS = 4
+
+
+@dataclass(frozen=True)
+class Grounding:
+    """`train`'s arguments for keywords."""
+
+    arch: str | None = None
+    use: str | None = None
+    tagger: Place | None = None
+    tags: Place | None = None
+    oracle: bool = False
+    picture_model: Place | None = None
+    features: Place | None = None
+    vocabulary: int | None = None
+    stop_words: Place | None = None
+
+    def __post_init__(self) -> None:
+        if self.tagger and self.tags:
+            raise UsageError("--tagger and --tags would both label the pictures; give one of them")
+        if self.picture_model and not self.tagger:
+            raise UsageError("--picture-model is for the tagger; add --tagger, or leave it out")
+        if self.vocabulary is not None and not 1 <= self.vocabulary <= MAX_WORDS:
+            raise UsageError(f"vocabulary is {self.vocabulary}; give 1 to {MAX_WORDS:,} words")
+
+
+def train_keywords(request: Request, given: Grounding) -> Model:
+    arch = (given.arch or DEFAULT).lower()
+    spec, report = named("keyword network", arch, NETWORKS), request.progress
+    require_pytorch()
+    check_model_target(request.out)
+    found = _pairs(request, given.oracle)
+    stops = read_stop_words(Path(given.stop_words)) if given.stop_words else STOP_WORDS
+    most, gallery = given.vocabulary or 1000, None
+    if given.tagger:
+        gallery = tagging.gallery(Path(given.tagger).absolute(), found, stops, most, report)
+    labelled = _labelled(request.data, found, given, gallery, stops, most)
+    name = given.features or spec.features
+    use = given.use or (default_use(found) if fspath(name).lower() == "encoder" else None)
+    features = chosen_features(name, use, found)
+
+    from lipwise.training import keywords, stages, team
+    from lipwise.training.export import to_onnx
+    from lipwise.training.run import checkpoints
+
+    with team.joined() as joined:
+        if joined.size > 1:
+            raise UsageError("keywords train in one process; run it without torchrun")
+        run = stages.Stages(
+            request.out, request.seed, request.deadline - _EXPORT_SECONDS, joined.device, report
+        )
+        kept, captions = _captions(request, found, features)
+        found, targets = [found[k] for k in kept], labelled.targets
+        groups = np.unique([str(r.image or r.path) for r in found], return_inverse=True)[1]
+        held = np.array([record.split == "val" for record in found])
+        held = held if held.any() else stages.held_out(groups, request.seed, _VALIDATED)
+        if held.all():
+            raise DataError(
+                f"{found[0].explain(found[0].path)}: too few pairs can be used; give more"
+            )
+        tagger, described, about = None, None, dict[str, Any](eye=None, tagger=None)
+        if gallery and not given.oracle:
+            tagger, described, about = _tagged(found, gallery, given, request.epochs, run)
+            targets = described[:, : len(labelled.vocabulary)]
+        else:
+            targets = targets[kept]
+        pairs = keywords.Pairs(captions, np.ascontiguousarray(targets), groups, described, held)
+        learnt = keywords.train_speech(pairs, spec, request.epochs, run)
+
+    report(Progress("Exporting", 0))
+    example = np.zeros((1, 2 * learnt.network.stride, features.width), np.float32)
+    graphs = features.stored.graphs | {"speech": to_onnx(learnt.network, example, batched=True)}
+    if tagger and learnt.place:
+        from lipwise.nets.keywords import Sight
+
+        side = about["eye"]["side"]
+        shape = (1, tagger.width) if given.picture_model else (1, side, side, 3)
+        sight = Sight(tagger.cpu(), learnt.place)
+        free = () if given.picture_model else (1, 2)
+        graphs["sight"] = to_onnx(sight, np.zeros(shape, np.float32), free=free)
+    longest = np.percentile([len(each) for each in captions], 95) / features.rate
+    source = (
+        "transcripts"
+        if given.oracle
+        else "tagger"
+        if tagger
+        else "tags"
+        if given.tags
+        else "translations"
+    )
+    description = about | {
+        "kind": KIND,
+        "labels": labelled.vocabulary,
+        "stream": features.use,
+        "encoders": {s: {"preprocessing": SENSES[s].preprocessing} for s in features.encoders},
+        "features": features.stored.description,
+        "arch": arch,
+        "precision": "float32",
+        "labelled_by": source,
+        "stop_words": sorted(stops),
+        "stride": learnt.network.stride,
+        "window": round(max(float(longest), _LEAST_WINDOW), 2),
+        "threshold": learnt.threshold,
+        "validation": {
+            "examples": int(held.sum()),
+            "accuracy": {"float32": learnt.about.pop("accuracy")},
+        },
+        "training": learnt.about | {"seed": request.seed},
+        "licence": request.licence,
+        "made_by": f"lipwise {__version__}",
+    }
+    check_learnt(description, request.out, report)
+    modelfile.save(
+        modelfile.ModelFile(description, graphs, {"priors": targets.mean(0)}), request.out
+    )
+    for checkpoint in checkpoints(request.out):
+        checkpoint.unlink(missing_ok=True)
+    return Model(request.out)
+
+
+def _pairs(request: Request, transcribed: bool) -> list[Record]:
+    """Those that train, and those that validate. Unless `transcribed`, they have no text."""
+    listed = records(request.data, sentences=transcribed)
+    found = [
+        r for r in listed if r.split in (None, "train") or (r.split == "val" and not request.val)
+    ]
+    if request.val:
+        found += [
+            replace(r, split="val")
+            for r in split_of(records(request.val, sentences=transcribed), "val")
+        ]
+    found = require_transcripts(found) if transcribed else [replace(r, text=None) for r in found]
+    for record in (record for record in found if record.fault):
+        notify(request.progress, f"Skipped {record.explain(record.fault)}")
+    if not (found := [record for record in found if not record.fault]):
+        raise DataError(f"{_name(request.data)}: has no pair to train on; correct its rows")
+    return found
+
+
+def _labelled(
+    data: Data,
+    found: Sequence[Record],
+    given: Grounding,
+    gallery: tagging.Gallery | None,
+    stops: frozenset[str],
+    most: int,
+) -> tagging.Labelled:
+    """The vocabulary, and the captions' labels unless the tagger is still to make them."""
+    if given.tags:
+        labelled = tagging.of_table(found, Path(given.tags).absolute(), most)
+    elif gallery:
+        labelled = gallery.labelled
+    elif given.oracle or any(record.translation for record in found):
+        texts = [(r.text if given.oracle else r.translation) or "" for r in found]
+        return tagging.of_texts(texts, stops, most, _name(data))
+    else:
+        raise UsageError(
+            "keywords need labels for the pictures; give --tagger or --tags, "
+            "or a translation column in DATA"
+        )
+    if given.oracle:
+        bags = [content_words(record.text or "", stops) for record in found]
+        return labelled._replace(targets=indicators(bags, labelled.vocabulary))
+    return labelled
+
+
+def _captions(
+    request: Request, found: Sequence[Record], features: Features
+) -> tuple[list[int], list[np.ndarray]]:
+    """The numbers of those that can be read in the time that there is, and their frames."""
+    until = request.started + _READING * (request.deadline - request.started)
+    # If time runs out, what has been read is a fair sample. One recording's rows stay together.
+    paths = list(dict.fromkeys(record.path for record in found))
+    turns = dict(zip(paths, np.random.default_rng(0).permutation(len(paths)), strict=True))
+    order = sorted(range(len(found)), key=lambda k: turns[found[k].path])
+    kept: dict[int, np.ndarray] = {}
+    outcomes = passages([found[k] for k in order], features, request.options)
+    for done, (number, outcome) in enumerate(zip(order, outcomes, strict=True), 1):
+        request.progress(Progress("Reading speech", done / len(order)))
+        if isinstance(outcome, MediaError):
+            notify(request.progress, f"Skipped {outcome}")
+        elif len(outcome.values) > MAX_SECONDS * outcome.rate:
+            cause = f"lasts over {MAX_SECONDS} s; mark each caption's start and end"
+            notify(request.progress, f"Skipped {found[number].explain(outcome.path)}: {cause}")
+        else:
+            kept[number] = outcome.values.astype(np.float16)
+        if done < len(order) and len(kept) > 1 and time.monotonic() > until:
+            left = len(order) - done
+            notify(request.progress, f"Skipped {left} pairs for lack of time; raise --minutes")
+            break
+    if not kept:
+        raise DataError(f"{_name(request.data)}: none of its recordings can be used; replace them")
+    return sorted(kept), [kept[number] for number in sorted(kept)]
+
+
+def _tagged(
+    found: Sequence[Record],
+    gallery: tagging.Gallery,
+    given: Grounding,
+    epochs: int | None,
+    run: "Stages",
+) -> "tuple[Tagger, np.ndarray, dict[str, Any]]":
+    """The tagger, what it makes of each caption's picture, and its part of the description."""
+    from lipwise.training.tagger import applied, train_tagger
+
+    eye = Eye.pretrained(fspath(given.picture_model)) if given.picture_model else Eye(gallery.side)
+    paired = {image: k for k, image in enumerate(dict.fromkeys(r.image for r in found if r.image))}
+    seen = tagging.looked_at(eye, [*paired, *gallery.pictures], run.report)
+    tagger, about = train_tagger(seen[len(paired) :], gallery.labelled.targets, epochs, run)
+    described = applied(tagger.described, seen[: len(paired)], run.device).numpy()
+    rows = [paired[record.image] for record in found if record.image]
+    return tagger, described[rows], {"eye": asdict(eye), "tagger": about}
+
+
+def _name(data: Data) -> object:
+    return data if isinstance(data, str | PathLike) else "DATA"

@@ -1,0 +1,174 @@
+"""Keywords that were learned from pictures: which of them are said, where, and what is shown."""
+
+import math
+from collections.abc import Iterator, Sequence
+from copy import copy
+from functools import cached_property
+from pathlib import Path
+from threading import Event
+from typing import NamedTuple
+
+import numpy as np
+
+from lipwise.errors import MediaError, UsageError
+from lipwise.frames import Span
+from lipwise.language.text import fold
+from lipwise.modelfile import ModelFile
+from lipwise.results import Candidate, Word
+from lipwise.runtime import Graph
+from lipwise.streams.features import Features, Passage
+from lipwise.streams.lips import LipOptions
+from lipwise.streams.sight import Eye
+from lipwise.streams.track import Track
+
+KIND = "keywords"
+
+_OVERLAP = 1.0  # seconds that two windows share
+_WHOLE = 1.5  # windows, up to which a recording is taken whole
+_CELLS = 1 << 21  # of evidence, made at a time
+_FADED = 2.0  # the fall in evidence at which a word ends
+_SECONDS = (0.15, 0.5)  # on either side of its peak, at the least and at the most
+
+
+class Heard(NamedTuple):
+    """Of each window of a passage, for some words. A short passage is one window."""
+
+    chances: np.ndarray  # (windows, words)
+    times: np.ndarray  # (windows, words, 2) where each is said, if it is
+    places: np.ndarray  # (windows, size) in the shared space
+    windows: np.ndarray  # (windows, 2) their own times
+
+
+class KeywordReader:
+    """Threads may share it."""
+
+    def __init__(self, content: ModelFile) -> None:
+        about = content.description
+        self.labels = tuple(map(str, about["labels"]))
+        self.columns = {fold(label): column for column, label in enumerate(self.labels)}
+        self.stops = frozenset(about["stop_words"])
+        self.threshold, self.priors = float(about["threshold"]), content.arrays["priors"]
+        self.features = Features.of(about["features"], content.graphs)
+        self._speech, self._stride = Graph(content.graphs["speech"]), int(about["stride"])
+        self._window = math.ceil(about["window"] * self.features.rate / self._stride) * self._stride
+        self._eye = about["eye"] and Eye(int(about["eye"]["side"]), about["eye"]["model"])
+        self._sight = content.graphs.get("sight")
+        if not (2 * _OVERLAP <= about["window"] <= 600 and 1 <= self._stride <= 64):
+            raise ValueError("its window or stride is out of range")
+
+    def try_out(self) -> None:
+        blank = np.zeros((1, self._stride, self.features.width), np.float32)
+        if not self._speech(blank)[0].shape[1:] == self.priors.shape == (len(self.columns),):
+            raise ValueError("it scores other words than it lists")
+
+    def warm_up(self) -> None:
+        raise UsageError("a keyword model does not listen live; give it recordings")
+
+    def open(
+        self, options: LipOptions, streams: tuple[str, ...], path: Path, threads: int, stop: Event
+    ) -> Track:
+        return self.features.front.open(options, streams, path, threads, stop)
+
+    def over(self, threshold: float) -> "KeywordReader":
+        """The same, with another threshold."""
+        if not 0 <= threshold <= 1:
+            raise UsageError(f"threshold is {threshold:g}; give a probability from 0 to 1")
+        other = copy(self)
+        other.threshold = threshold
+        return other
+
+    def read(self, track: Track, span: Span, *, given: bool, closed: bool) -> list[Word]:
+        """The bag of words over the threshold, in order of time. A long passage may repeat one."""
+        passage = self.features.passage(track, span)
+        whole = passage.seconds(0), passage.seconds(len(passage.values))
+        if not (closed or len(passage.utterances)):
+            return [Word(None, *whole, 0.0, reason=track.activity(span).nothing)]
+        heard = self.hear(passage)
+        best = heard.chances.max(0)
+        ranked = tuple(
+            Candidate(self.labels[k], round(float(best[k]), 4)) for k in np.argsort(-best)[:5]
+        )
+        chosen = np.argwhere(heard.chances > self.threshold)
+        if not len(chosen):
+            if not closed:
+                return [Word(None, *whole, ranked[0].score, ranked, "poor fit")]
+            chosen = np.argwhere(heard.chances == best.max())[:1]
+        said: dict[int, list[Word]] = {}
+        for window, k in chosen.tolist():
+            score = round(float(heard.chances[window, k]), 4)
+            start, end = heard.times[window, k].tolist()
+            word = Word(self.labels[k], start, end, score)
+            own = said.setdefault(k, [])
+            if own and word.start < own[-1].end:  # both windows heard the same saying
+                word = max(word, own.pop(), key=lambda each: each.score)
+            own.append(word)
+        return sorted((word for own in said.values() for word in own), key=lambda word: word.start)
+
+    def hear(self, passage: Passage, words: Sequence[int] | slice = slice(None)) -> Heard:
+        parts, rate = [], passage.rate
+        for firsts, length, (odds, places, evidence) in self._run(passage):
+            frames = firsts[:, None, None] + self._stride * _located(
+                evidence[:, :, words], rate / self._stride
+            )
+            windows = np.stack([firsts, firsts + length], 1)
+            times, windows = (
+                np.round((passage.first + np.minimum(each, len(passage.values))) / rate, 3)
+                for each in (frames, windows)
+            )
+            parts.append((_chances(odds[:, words]), times, places, windows))
+        return Heard(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def within(self, passage: Passage, spans: np.ndarray) -> np.ndarray:
+        """(spans, words): each word's chance in its window, shared out by where its evidence is."""
+        shares = np.zeros((len(spans), len(self.labels)), np.float32)
+        for firsts, length, (odds, _, evidence) in self._run(passage):
+            weights = np.exp(evidence - evidence.max(1, keepdims=True))
+            weights *= (_chances(odds) / weights.sum(1))[:, None]
+            for first, own in zip(firsts, weights, strict=True):
+                near = np.flatnonzero((spans[:, 1] > first) & (spans[:, 0] < first + length))
+                middles = first + (np.arange(len(own)) + 0.5) * self._stride
+                inside = (middles >= spans[near, :1]) & (middles < spans[near, 1:])
+                shares[near] = np.maximum(shares[near], inside @ own)
+        return shares
+
+    @property
+    def sees(self) -> bool:
+        return bool(self._eye and self._sight)
+
+    def see(self, pictures: Sequence[Path]) -> Iterator[np.ndarray | MediaError]:
+        """The place of each in the shared space."""
+        for seen in self._eye.see(pictures):
+            if isinstance(seen, MediaError):
+                yield seen
+            else:
+                yield self._seeing(seen[None].astype(np.float32))[0][0]
+
+    @cached_property
+    def _seeing(self) -> Graph:
+        return Graph(self._sight or b"")
+
+    def _run(self, passage: Passage) -> Iterator[tuple[np.ndarray, int, list[np.ndarray]]]:
+        """A few windows at a time: their first frames, their length and the network's answers."""
+        values = np.pad(passage.values, ((0, -len(passage.values) % self._stride), (0, 0)))
+        length = len(values) if len(values) <= _WHOLE * self._window else self._window
+        step = max(length - _OVERLAP * passage.rate, 1)
+        count = math.ceil((len(values) - length) / step) + 1
+        firsts = np.linspace(0, len(values) - length, count).astype(int)
+        batch = int(np.clip(_CELLS * self._stride // (length * len(self.labels)), 1, 4))
+        for some in np.split(firsts, range(batch, count, batch)):
+            yield some, length, self._speech(values[some[:, None] + np.arange(length)])
+
+
+def _chances(odds: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-np.clip(odds, -60, 60), dtype=float))
+
+
+def _located(evidence: np.ndarray, rate: float) -> np.ndarray:
+    """(windows, words, 2) frames: the stretch round each word's peak of evidence."""
+    peaks, frames = evidence.argmax(1), np.arange(evidence.shape[1])[:, None]
+    away = frames - peaks[:, None]
+    faded = evidence < evidence.max(1, keepdims=True) - _FADED
+    least, most = (max(round(seconds * rate), 1) for seconds in _SECONDS)
+    before = np.where(faded & (away < 0), -away - 1, most).min(1).clip(least, most)
+    after = np.where(faded & (away > 0), away - 1, most).min(1).clip(least, most)
+    return np.stack([np.maximum(peaks - before, 0), peaks + after + 1], 2)
