@@ -1,4 +1,4 @@
-"""The variants of the correspondence autoencoder."""
+"""The variants of the correspondence autoencoder. The published sizes are Kamper's, for MFCCs."""
 
 from dataclasses import dataclass
 
@@ -21,13 +21,11 @@ class Variant:
 
 FORMS = {
     "frame": {
-        "residual": Variant("frame", (256,), (128,), None, 256, 3e-3, 1, 12, 300, 6000, 1, 0.3),
-        # Kamper, Elsner, Jansen and Goldwater, 2015.
+        "residual": Variant("frame", (256, 256), (128,), None, 256, 3e-3, 1, 12, 300, 6000, 1, 0.3),
         "published": Variant("frame", (100,) * 7, (100,), 13, 2048, 2e-3, 5, 120),
     },
     "recurrent": {
-        "residual": Variant("recurrent", (128,), (64,), None, 32, 3e-3, 1, 12, 300, 3000, 1, 0.3),
-        # Kamper, 2019.
+        "residual": Variant("recurrent", (128,), (64,), None, 32, 3e-3, 1, 12, 300, 1500, 1, 0.3),
         "published": Variant("recurrent", (400,) * 3, (400,) * 3, 130, 300, 1e-3, 100, 10),
     },
 }
