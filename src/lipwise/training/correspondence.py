@@ -34,7 +34,7 @@ _TEMPERATURE = 0.1
 _CHECKED = 4096  # pairs of frames in a validation, at most; a word counts as several
 _RIVALS = 256  # parts of codes, among which each must find its partner
 _ALIGNING, _PLAIN = 0.25, 0.15  # of the time that is left, at most
-_EXPORT_SECONDS = 1.0
+_EXPORT_SECONDS = 2.5  # and for the process to start and end
 
 
 class _Examples:
