@@ -148,8 +148,9 @@ def forget(
 @app.command()
 def show(model: ModelArgument, json: Json = False) -> None:
     """List a model's words and, if it was taught, its examples and what to expect."""
-    loaded = lipwise.load(model)
-    teaching.shown(loaded.path or model, loaded.description, as_json=json)
+    from lipwise.jobs.model import describe
+
+    teaching.shown(*describe(model), as_json=json)
 
 
 app.command()(research.train)
