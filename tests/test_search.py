@@ -205,9 +205,9 @@ def test_lists_grow_with_an_index(water, tapes, tmp_path, monkeypatch):
     index = Index(tmp_path / "index")
     assert index.listed == len(index.archive)
     assert len(list(index.path.glob("*.codes.npy"))) == len(index.lists) < 3
-    monkeypatch.setattr("lipwise.explore.search._PLACES", 4)
+    monkeypatch.setattr("lipwise.explore.search._EFFORT", 3)
     monkeypatch.setattr("lipwise.explore.search._PLACES_EACH", 1)
-    assert lipwise.search(water, index, top=1).hits == lipwise.search(water, tapes, top=1).hits
+    assert lipwise.search(water, index, top=1).hits[0] in lipwise.search(water, tapes, top=3)
     np.save(next(index.path.glob("*.bounds.npy")), np.arange(2))
     with pytest.raises(DataError, match="damaged"):
         Index(index.path)

@@ -99,8 +99,8 @@ def test_the_first_stage_keeps_the_best_hits_and_their_scores(monkeypatch):
     lists = Lists.build(archive, 0, listed, lambda done: None)
     lists.check(archive.width)
     exact = matches(archive, queries, 6)
-    monkeypatch.setattr("lipwise.explore.search._PLACES", 20)
-    monkeypatch.setattr("lipwise.explore.shortlist._PROBED", 0.1)
+    monkeypatch.setattr("lipwise.explore.search._EFFORT", 1)
+    monkeypatch.setattr("lipwise.explore.search._PLACES_EACH", 20)
     assert matches(archive, queries, 6, [lists], listed) == exact
     long = [queries[0], recordings[0][15_000:15_090]]  # too long for a shortlist to pay
     assert matches(archive, long, 6, [lists], listed) == matches(archive, long, 6)

@@ -1,5 +1,6 @@
 """Query-by-example search of an archive: the best matches that do not overlap."""
 
+import math
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,7 +21,8 @@ _RIVALS = 9  # peaks that can overlap one match, itself included
 _SHARED = 0.2  # of a match, which it may give up to a better neighbour and still count
 _CHANCE = 0.01  # the share of an archive's frames at which a match scores above 0
 _SPARED = 3  # but in a small one, at least those of so many matches
-_PLACES, _PLACES_EACH = 1500, 20  # that the first stage hands on: at least, and for each hit
+_EFFORT = 25  # frames that the first stage hands on, for each square root of those it covers
+_PLACES_EACH = 30  # and the places for each hit, at least
 _FED_BACK, _CONVINCING = 4, 0.05  # hits that become examples, and their least score
 
 
@@ -62,9 +64,13 @@ def matches(
     A score is the mean cosine along the path, less what the query reaches by chance in the archive.
     """
     queries = [quantised(query).astype(np.float32) for query in queries]
-    wanted, keep = max(_PLACES, _PLACES_EACH * top), _RIVALS * top
+    keep = _RIVALS * top
+
+    def wanted(query: np.ndarray) -> int:
+        return max(round(_EFFORT * math.sqrt(listed) / (len(query) + 4)), _PLACES_EACH * top)
+
     # Where each is searched exactly from: for a long one, the shortlist would be no shorter.
-    froms = [listed if wanted * 4 * len(query) < listed else 0 for query in queries]
+    froms = [listed if 4 * wanted(query) * len(query) < listed else 0 for query in queries]
     starts = [*range(0, listed if 0 in froms else 0, _BLOCK), *range(listed, len(archive), _BLOCK)]
     best = [_Ends(np.empty(0, int), np.empty(0, np.float32))] * len(queries)
     floors = [-np.inf] * len(queries)  # under which no end can still count
@@ -77,8 +83,11 @@ def matches(
 
     def finish(query: np.ndarray, first: int, ends: _Ends) -> list[Match]:
         if first:
-            likely = likely_ends(archive, lists, query, wanted)
-            ends = _best([ends, *_around(archive, query, likely)], keep)
+            likely = likely_ends(archive, lists, query, wanted(query))
+            # Few matches are much longer than the query, so only the best get room for that.
+            rough = _best([ends, *_around(archive, query, likely, len(query) * 6 // 5)], keep)
+            again = _around(archive, query, np.sort(rough.places), 2 * len(query))
+            ends = _best([ends, *again], keep)
         return _apart(archive, query, ends, top)
 
     found, pool = [], ThreadPoolExecutor(threads)
@@ -131,9 +140,9 @@ def _products(queries: Sequence[np.ndarray], frames: np.ndarray) -> Iterator[np.
             rows = rows[len(query) :]
 
 
-def _around(archive: Archive, query: np.ndarray, likely: np.ndarray) -> Iterator[_Ends]:
-    """The same near some places, whose surroundings are laid end to end."""
-    near, lead = slack(len(query), archive.rate), 2 * len(query)
+def _around(archive: Archive, query: np.ndarray, likely: np.ndarray, lead: int) -> Iterator[_Ends]:
+    """The same near some places, laid end to end with `lead` frames before each."""
+    near = slack(len(query), archive.rate)
     each = max(_BLOCK // (lead + 2 * near), 1)
     for some in (likely[at : at + each] for at in range(0, len(likely), each)):
         opening = np.diff(some, prepend=-np.inf) > lead + 2 * near

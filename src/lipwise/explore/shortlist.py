@@ -13,6 +13,7 @@ import numpy as np
 
 from lipwise.explore.archive import FULL, Archive, quantised, walled
 from lipwise.kernels.distances import unit
+from lipwise.kernels.subsequence import products
 
 _HOP = 0.06  # seconds from one window to the next, whose frames are averaged into a slice
 _SLICES = 4  # in a window
@@ -23,8 +24,8 @@ _ROUNDS = 8
 _BATCH = 1 << 13  # windows at a time
 
 _LOOKUPS = 24  # windows of a query, at most
-_PROBED = 0.03  # the share of the lists that a query opens
-_VOTES = 2  # of each window, for each place that is wanted
+_SKIMMED = 8
+_OPENED = 80  # lists of each part that a query looks in
 
 
 @dataclass(frozen=True)
@@ -85,21 +86,17 @@ class Lists:
     def compare(self, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The places in the lists near these windows, and the (window, place) similarities."""
         asked = windows @ self.basis
-        ranked = np.argsort(-(asked @ self.centres.T), 1).T.ravel()  # the windows take turns
+        ranked = np.argsort(-(asked @ self.centres.T), 1)[:, :_OPENED].T.ravel()  # taking turns
         turns = np.sort(np.unique(ranked, return_index=True)[1])
-        opened = np.sort(ranked[turns[: math.ceil(_PROBED * len(self.centres))]])
+        opened = np.sort(ranked[turns[:_OPENED]])
         parts = list(map(slice, self.bounds[opened].tolist(), self.bounds[opened + 1].tolist()))
         codes = np.concatenate([self.codes[part] for part in parts])
-        similar = np.empty((len(asked), len(codes)), np.float32)
-        for at in range(0, len(codes), _BATCH):
-            batch = slice(at, at + _BATCH)
-            np.matmul(asked, codes[batch].astype(np.float32).T, out=similar[:, batch])
-        return np.concatenate([self.places[part] for part in parts]), similar
+        return np.concatenate([self.places[part] for part in parts]), products(asked, codes)
 
 
 def slack(length: int, rate: float) -> int:
     """The frames by which a match may end before or after the place that `likely_ends` gave."""
-    return _hop(rate) + length // 4
+    return _hop(rate) + length // 8
 
 
 def likely_ends(
@@ -108,26 +105,27 @@ def likely_ends(
     """At most `wanted` places, in order."""
     hop, length = _hop(archive.rate), len(query)
     reach = _SLICES * hop
-    if length < reach:  # the rest of the window has no say
-        before = (reach - length) // 2
-        query, length = np.pad(query, ((before, reach - length - before), (0, 0))), length + before
-    count = min(math.ceil((len(query) - reach) / max(hop - 1, 1)) + 1, _LOOKUPS)
-    offsets = np.linspace(0, len(query) - reach, count).round().astype(int)
-    windows = _windows(query[offsets[:, None] + np.arange(reach)], hop)[:, 0]
+    # The outer windows overhang the query, and what lies beyond it has no say.
+    inset = min(hop, length / 2)
+    count = min(math.ceil(1.5 * (length - 2 * inset) / hop) + 1, _LOOKUPS)
+    offsets = (np.linspace(inset, length - inset, count) - reach / 2).round().astype(int)
+    padded = np.pad(query, ((reach, reach), (0, 0)))
+    windows = _windows(padded[reach + offsets[:, None] + np.arange(reach)], hop)[:, 0]
     found = [part.compare(windows) for part in parts]
     places = np.concatenate([places for places, _ in found])
     size, cells, votes = slack(length, archive.rate), [], []
     for window, offset in enumerate(offsets):
         similar = np.concatenate([each[window] for _, each in found])
-        some = similar[::8]
-        floor = np.sort(some)[-min(_VOTES * wanted // 8, len(some))] if len(some) else 0
+        some = similar[::_SKIMMED]  # enough to find the level that about `wanted` pass
+        floor = np.sort(some)[-min(wanted // _SKIMMED + 1, len(some))] if len(some) else 0
         best = np.flatnonzero(similar > floor)
-        best = best[np.argsort(-similar[best])]
         ends = places[best].astype(np.int64) + (length - 1 - offset)
         # A vote counts at the marks on both sides, and a window has one vote at each: its best.
-        own, first = np.unique(ends[:, None] // size + (0, 1), return_index=True)
-        cells.append(own)
-        votes.append(similar[best[first // 2]] - floor)
+        both = (ends[:, None] // size + (0, 1)).ravel()
+        order = np.argsort(both)
+        firsts = np.flatnonzero(np.diff(both[order], prepend=-np.inf))
+        cells.append(both[order[firsts]])
+        votes.append(np.maximum.reduceat(similar[best[order // 2]], firsts) - floor)
     marks, which = np.unique(np.concatenate(cells), return_inverse=True)
     sums = np.bincount(which, np.concatenate(votes))
     return np.sort(marks[np.argsort(-sums)[:wanted]]) * size
