@@ -32,6 +32,15 @@ NAMES = (
     "babble",
     "librispeech",
     "strings",
+    "search",
+    "search_pretrained",
+    "indexed",
+    "embeddings",
+    "pretrained",
+    "discovery",
+    "sweeps",
+    "keywords",
+    "spotting",
 )
 sys.path.append(str(ROOT / "tests"))  # for the server that the tests start
 

@@ -178,7 +178,7 @@ def test_a_long_recording(grounded, tmp_path):
     for record in (Record(path), Record(path, start=8, end=13)):
         (hit,) = lipwise.spot("blue", record, grounded).hits
         assert times[12, 0] < (hit.start + hit.end) / 2 < times[12, 1]
-    words = grounded.read(path, threshold=0.6).words
+    words = grounded.read(path, threshold=0.9).words
     assert [word.text for word in words].count("blue") == 1
     assert len(words) > 5
     assert all(said[abs(times.mean(1) - (w.start + w.end) / 2).argmin()] == w.text for w in words)

@@ -11,6 +11,7 @@ from lipwise.errors import LipwiseError
 
 __version__ = "0.1.0"
 __all__ = [
+    "Index",
     "LipwiseError",
     "Model",
     "Reading",
@@ -40,6 +41,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from lipwise.explore.index import Index
     from lipwise.jobs.adopt import import_checkpoint
     from lipwise.jobs.compare import compare
     from lipwise.jobs.crop import crop
@@ -47,10 +49,12 @@ if TYPE_CHECKING:
     from lipwise.jobs.embed import embed
     from lipwise.jobs.export import export, render
     from lipwise.jobs.features import features
+    from lipwise.jobs.index import index
     from lipwise.jobs.keyword_scores import score_keywords
     from lipwise.jobs.language import language_model, pronounce
     from lipwise.jobs.model import Model, load
     from lipwise.jobs.same_different import same_different
+    from lipwise.jobs.search import search
     from lipwise.jobs.spot import match, spot
     from lipwise.jobs.teach import forget, teach
     from lipwise.jobs.train import train
@@ -59,6 +63,7 @@ if TYPE_CHECKING:
     from lipwise.web.server import serve
 else:
     _HOMES = {
+        "Index": "explore.index",
         "Model": "jobs.model",
         "Reading": "results",
         "Word": "results",

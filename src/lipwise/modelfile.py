@@ -53,7 +53,7 @@ def load(path: Path, *, weights: bool = False) -> ModelFile:
         file = path.open("rb")
     except OSError as error:
         raise ModelError(
-            f"{path}: cannot be opened ({error.strerror}); name a file made by teach or train"
+            f"{path}: cannot be opened ({error.strerror}); name a file that lipwise made"
         ) from error
     with file, interpreting(path), zipfile.ZipFile(file) as archive:
         sizes = {member.filename: member.file_size for member in archive.infolist()}

@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -43,8 +44,10 @@ def read_rows(path: Path, columns: Sequence[str], needed: int = 1) -> Iterator[R
     csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))  # a cell may hold hours of speech
     lines = io.StringIO(_text(path), newline="").readlines()
     above, separator, header = _find_header(path, lines, columns[:1], columns[:2])
+    header = _names(header)
+    counts = Counter(header)
     for name in columns:
-        if header.count(name) > 1:
+        if counts[name] > 1:
             raise DataError(f"{path}: has two columns named {name}; rename or remove one")
         if name in columns[:needed] and name not in header:
             raise DataError(f"{path}: has no column named {name}; put it back in the header")
@@ -55,7 +58,7 @@ def read_rows(path: Path, columns: Sequence[str], needed: int = 1) -> Iterator[R
 
 
 def columns_of(path: Path, keys: Sequence[str]) -> list[str]:
-    """The names in the header, which is the first row that has one of `keys`."""
+    """The names as typed in the header, which is the first row that has one of `keys`."""
     return _find_header(path, io.StringIO(_text(path), newline="").readlines(), keys, keys[:1])[2]
 
 
@@ -84,7 +87,7 @@ def _find_header(
                 csv.reader([line[:_LONGEST_HEADER]], delimiter=separator, skipinitialspace=True)
             )
             if set(keys) & set(_names(cells)):
-                return index, separator, _names(cells)
+                return index, separator, [cell.strip().lstrip("\ufeff") for cell in cells]
     raise DataError(
         f"{path}: has no column named {' or '.join(keys)}; "
         f"start it with a header such as {','.join(usual)}"

@@ -70,7 +70,7 @@ def only_pictures(source: Path) -> bool:
         return any(map(is_picture, files)) and not any(map(may_be_recording, files))
     if source.suffix.lower() in MANIFEST_SUFFIXES:
         with suppress(DataError):
-            return "path" not in columns_of(source, ("image", "path"))
+            return "path" not in map(str.casefold, columns_of(source, ("image", "path")))
     return is_picture(source)
 
 
@@ -82,7 +82,8 @@ class Weights:
     """
 
     def __init__(self, table: Path) -> None:
-        self.table, header = table, columns_of(table, ("image", "path"))
+        header = {name.casefold(): name for name in columns_of(table, ("image", "path"))}
+        self.table = table
         self._by_picture = "path" not in header
         words = [name for name in header if name and name not in _ABOUT]
         long = "text" in words and set(words) <= {"text", "score", "votes"}
@@ -90,9 +91,13 @@ class Weights:
         self.rows: dict[Key, dict[str, float]] = defaultdict(dict)
         self.spellings: dict[str, str] = {}
         for row in read_rows(table, ("image" if self._by_picture else "path", *words)):
-            cells = {word: row.values.get(word, "") for word in words}
+            cells = {header[word]: row.values.get(word, "") for word in words}
             if long:
-                cells = {unguarded(cells["text"]): cells.get(number, "1")}
+                cells = {
+                    unguarded(row.values.get("text", "")): row.values.get(
+                        number, "" if number else "1"
+                    )
+                }
             own = self.rows[self._key(row)]
             for word, cell in cells.items():
                 if word := spelt(word):

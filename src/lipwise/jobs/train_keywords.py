@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 MAX_WORDS = 20_000
 MAX_SECONDS = 60  # of one caption
 
-_LEAST_WINDOW = 6.0  # seconds
+_LEAST_WINDOW = 4.0  # seconds
 _VALIDATED = 1000  # pictures whose captions validate, at most
 _READING = 0.3  # of the time, at most, for the speech
 _EXPORT_SECONDS = 4

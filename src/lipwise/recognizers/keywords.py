@@ -24,6 +24,7 @@ from lipwise.streams.track import Track
 KIND = "keywords"
 
 _OVERLAP = 1.0  # seconds that two windows share
+_EDGE = 0.35  # seconds at a window's cut end, in which no word is placed
 _WHOLE = 1.5  # windows, up to which a recording is taken whole
 _CELLS = 1 << 21  # of evidence, made at a time
 _FADED = 2.0  # the fall in evidence at which a word ends
@@ -111,11 +112,15 @@ class KeywordReader:
                 evidence[:, :, words], rate / self._stride
             )
             windows = np.stack([firsts, firsts + length], 1)
+            # Half a word may pass for another. The next window hears it whole.
+            cut = (windows > 0) & (windows < len(passage.values))
+            inner = windows + cut * np.multiply((1, -1), _EDGE * rate)
+            whole = (frames.mean(2) >= inner[:, :1]) & (frames.mean(2) <= inner[:, 1:])
             times, windows = (
                 np.round((passage.first + np.minimum(each, len(passage.values))) / rate, 3)
                 for each in (frames, windows)
             )
-            parts.append((_chances(odds[:, words]), times, places, windows))
+            parts.append((_chances(odds[:, words]) * whole, times, places, windows))
         return Heard(*map(np.concatenate, zip(*parts, strict=True)))
 
     def within(self, passage: Passage, spans: np.ndarray) -> np.ndarray:

@@ -112,6 +112,8 @@ class Features:
         features = cls(str(about["name"]), encoders, learned)
         if not (features.use and features.width):
             raise ValueError("it gives no frames")
+        if WORDS in learned:
+            features.graphs[WORDS](np.ones((2, 3, features.width), np.float32))
         return features
 
     @property

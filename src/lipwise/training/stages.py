@@ -47,9 +47,8 @@ class Stages:
         matrices = dict.fromkeys(weight for weight in muon if weight.ndim == 4)
         rest = [weight for weight in network.parameters() if weight not in matrices]
         optimizers: list[Optimizer] = [AdamW(rest, task.rate, weight_decay=0.01, fused=True)]
-        state = State(
-            network, optimizers + [Muon(list(matrices), task.rate, _DECAY)] * bool(matrices)
-        )
+        optimizers += [Muon(list(matrices), task.rate, _DECAY)] if matrices else []
+        state = State(network, optimizers)
         if checkpoint.exists():
             state.load(checkpoint)
             notify(
