@@ -13,6 +13,8 @@ from lipwise.corpora import Record, records
 from lipwise.errors import DataError, MediaError, ModelError, UsageError
 from lipwise.media.photos import photo
 from lipwise.metrics import keywords as metrics
+from lipwise.presets.keywords import NETWORKS
+from lipwise.recognizers.keywords import KeywordReader
 from lipwise.storage import write_table
 
 SPOKEN = {"red": "sami", "green": "tulo", "blue": "kera", "yellow": "fiwu", "black": "pon"}
@@ -146,6 +148,28 @@ def test_the_published_networks(folder, tmp_path, arch):
     )
     assert values(lipwise.score_keywords(model, folder / "test.csv"))["EER"] < 0.25
     assert model.read(folder / "test0.wav", 0.2, 0.22, closed=True).text
+
+
+@pytest.mark.parametrize("arch", NETWORKS)
+def test_the_export_is_the_network_at_any_length(grounded, arch):
+    import torch
+
+    from lipwise.nets.keywords import Hearing, SpeechNetwork
+    from lipwise.training.export import to_onnx
+
+    torch.manual_seed(0)
+    network = SpeechNetwork(NETWORKS[arch], 89, torch.randn(5), 50).eval()
+    content, step = modelfile.load(grounded.path), network.stride
+    graph = to_onnx(Hearing(network), np.zeros((1, 2 * step, 89), np.float32), batched=True)
+    weight, bias = (each.detach().numpy() for each in network.words.conv.parameters())
+    content.graphs["speech"] = graph
+    content.arrays.update(weight=weight[:, :, 0].T, bias=bias)
+    content.description.update(stride=step, pooling=NETWORKS[arch].pooling)
+    reader, lengths = KeywordReader(content), torch.tensor([1, 7, 20]) * step
+    batch = torch.randn(3, 20 * step, 89) * (torch.arange(20 * step) < lengths[:, None])[..., None]
+    expected = network(batch, lengths)[0].sigmoid().detach().numpy()
+    found = [reader.chances(x[:n].numpy()) for x, n in zip(batch, lengths, strict=True)]
+    assert np.allclose(found, expected, atol=1e-4)
 
 
 def test_spot(cli, grounded, folder, tmp_path):

@@ -36,7 +36,7 @@ MAX_SECONDS = 60  # of one caption
 _LEAST_WINDOW = 4.0  # seconds
 _VALIDATED = 1000  # pictures whose captions validate, at most
 _READING = 0.3  # of the time, at most, for the speech
-_EXPORT_SECONDS = 4
+_EXPORT_SECONDS = 6
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def train_keywords(request: Request, given: Grounding) -> Model:
     features = chosen_features(name, use, found)
 
     from lipwise.training import keywords, stages, team
-    from lipwise.training.export import to_onnx
+    from lipwise.training.keyword_packaging import packaged
     from lipwise.training.run import checkpoints
 
     with team.joined() as joined:
@@ -106,16 +106,6 @@ def train_keywords(request: Request, given: Grounding) -> Model:
         learnt = keywords.train_speech(pairs, spec, request.epochs, run)
 
     report(Progress("Exporting", 0))
-    example = np.zeros((1, 2 * learnt.network.stride, features.width), np.float32)
-    graphs = features.stored.graphs | {"speech": to_onnx(learnt.network, example, batched=True)}
-    if tagger and learnt.place:
-        from lipwise.nets.keywords import Sight
-
-        side = about["eye"]["side"]
-        shape = (1, tagger.width) if given.picture_model else (1, side, side, 3)
-        sight = Sight(tagger.cpu(), learnt.place)
-        free = () if given.picture_model else (1, 2)
-        graphs["sight"] = to_onnx(sight, np.zeros(shape, np.float32), free=free)
     longest = np.percentile([len(each) for each in captions], 95) / features.rate
     source = (
         "transcripts"
@@ -133,24 +123,16 @@ def train_keywords(request: Request, given: Grounding) -> Model:
         "encoders": {s: {"preprocessing": SENSES[s].preprocessing} for s in features.encoders},
         "features": features.stored.description,
         "arch": arch,
-        "precision": "float32",
         "labelled_by": source,
         "stop_words": sorted(stops),
-        "stride": learnt.network.stride,
         "window": round(max(float(longest), _LEAST_WINDOW), 2),
-        "threshold": learnt.threshold,
-        "validation": {
-            "examples": int(held.sum()),
-            "accuracy": {"float32": learnt.about.pop("accuracy")},
-        },
         "training": learnt.about | {"seed": request.seed},
         "licence": request.licence,
         "made_by": f"lipwise {__version__}",
     }
-    check_learnt(description, request.out, report)
-    modelfile.save(
-        modelfile.ModelFile(description, graphs, {"priors": targets.mean(0)}), request.out
-    )
+    content = packaged(description, features.stored.graphs, learnt, tagger, pairs)
+    check_learnt(content.description, request.out, report)
+    modelfile.save(content, request.out)
     for checkpoint in checkpoints(request.out):
         checkpoint.unlink(missing_ok=True)
     return Model(request.out)

@@ -45,23 +45,25 @@ class SpeechNetwork(nn.Module):
             map(_Convolution, widths, spec.layers, [spec.modern] * len(widths))
         )
         self.dropout = nn.Dropout(_DROPOUT * spec.modern)
-        last = _Convolution(spec.dense or widths[-1], Layer(len(odds), spec.kernel), False)
-        hidden = [nn.Conv2d(widths[-1], spec.dense, 1), nn.ReLU()] if spec.dense else []
-        self.words, self.place = nn.Sequential(*hidden, last), _projection(widths[-1])
+        dense = [nn.Conv2d(widths[-1], spec.dense, 1), nn.ReLU()] if spec.dense else []
+        self.dense, self.place = nn.Sequential(*dense), _projection(widths[-1])
+        self.words = _Convolution(spec.dense or widths[-1], Layer(len(odds), spec.kernel), False)
         summed = not (spec.dense or spec.mean)
-        last.conv.bias = nn.Parameter(odds - summed * math.log(frames / self.stride))
+        self.words.conv.bias = nn.Parameter(odds - summed * math.log(frames / self.stride))
 
-    def forward(self, x: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
-        """Each word's log odds, the place in the shared space, and (clips, time, words) evidence.
+    def forward(self, x: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """Each word's log odds, and the place in the shared space, of clips padded with zeros."""
+        real = torch.arange(x.shape[1], device=x.device) < lengths[:, None]
+        states, peaks, place = self.heard(x, real)
+        if self.spec.dense:
+            return self.words(self.dense(peaks)).flatten(1), place
+        real = real[:, None, :: self.stride]
+        odds = self.words(self.dropout(states))[:, :, 0].masked_fill(~real, -1e4).logsumexp(2)
+        return odds - real.sum(2).log() if self.spec.mean else odds, place
 
-        `lengths` are the real frames of padded clips. In training a dense network has no evidence.
-        """
+    def heard(self, x: Tensor, real: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
+        """The last convolution's (clips, channels, 1, time) states, their peaks, and the place."""
         x = (x * self._gain).transpose(1, 2)[:, :, None]
-        real = (
-            None
-            if lengths is None
-            else torch.arange(x.shape[3], device=x.device) < lengths[:, None]
-        )
         for convolution, layer in zip(self.body, self.spec.layers, strict=True):
             x = relu(convolution(self.dropout(x)))
             if layer.pool > 1:
@@ -70,15 +72,22 @@ class SpeechNetwork(nn.Module):
                 real = real[:, :: layer.pool]
                 x = x * real[:, None, None]
         peaks = x.amax(3, keepdim=True)
-        place = normalize(self.place(peaks.flatten(1)), dim=1)
-        if self.spec.dense and lengths is not None:
-            return self.words(peaks).flatten(1), place, peaks
-        evidence = self.words(self.dropout(x))[:, :, 0].transpose(1, 2)
-        if self.spec.dense:
-            return self.words(peaks).flatten(1), place, evidence
-        counted = torch.ones_like(evidence[:, :, :1]) if real is None else real[:, :, None].float()
-        odds = (evidence + 1e4 * (counted - 1)).logsumexp(1)
-        return odds - counted.sum(1).log() if self.spec.mean else odds, place, evidence
+        return x, peaks, normalize(self.place(peaks.flatten(1)), dim=1)
+
+
+class Hearing(nn.Module):
+    """All of a speech network but its last layer, of which spotting needs only a row."""
+
+    def __init__(self, network: SpeechNetwork) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The place, and (clips, time, width) states. With a dense layer, the peaks' come last."""
+        states, peaks, place = self.network.heard(x)
+        if self.network.spec.dense:
+            states = self.network.dense(torch.cat([states, peaks], 3))
+        return place, states[:, :, 0].transpose(1, 2)
 
 
 def _projection(width: int) -> nn.Module:

@@ -27,6 +27,10 @@ class Listening:
     batch: int = 16
     epochs: int = 15
 
+    @property
+    def pooling(self) -> str:
+        return "peaks" if self.dense else "mean" if self.mean else "sum"
+
 
 DEFAULT = "locating"
 NETWORKS = {

@@ -1,7 +1,7 @@
 """Keywords that were learned from pictures: which of them are said, where, and what is shown."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from functools import cached_property
 from pathlib import Path
@@ -26,7 +26,7 @@ KIND = "keywords"
 _OVERLAP = 1.0  # seconds that two windows share
 _EDGE = 0.35  # seconds at a window's cut end, in which no word is placed
 _WHOLE = 1.5  # windows, up to which a recording is taken whole
-_CELLS = 1 << 21  # of evidence, made at a time
+_BATCH = 16  # windows
 _FADED = 2.0  # the fall in evidence at which a word ends
 _SECONDS = (0.15, 0.5)  # on either side of its peak, at the least and at the most
 
@@ -53,13 +53,15 @@ class KeywordReader:
         self._speech, self._stride = Graph(content.graphs["speech"]), int(about["stride"])
         self._window = math.ceil(about["window"] * self.features.rate / self._stride) * self._stride
         self._eye = about["eye"] and Eye(int(about["eye"]["side"]), about["eye"]["model"])
+        self._weight, self._bias = content.arrays["weight"], content.arrays["bias"]
+        self._pooled = _POOLINGS[about["pooling"]]
         self._sight = content.graphs.get("sight")
         if not (2 * _OVERLAP <= about["window"] <= 600 and 1 <= self._stride <= 64):
             raise ValueError("its window or stride is out of range")
 
     def try_out(self) -> None:
-        blank = np.zeros((1, self._stride, self.features.width), np.float32)
-        if not self._speech(blank)[0].shape[1:] == self.priors.shape == (len(self.columns),):
+        blank = np.zeros((self._stride, self.features.width), np.float32)
+        if not self.chances(blank).shape == self.priors.shape == (len(self.columns),):
             raise ValueError("it scores other words than it lists")
 
     def warm_up(self) -> None:
@@ -107,10 +109,8 @@ class KeywordReader:
 
     def hear(self, passage: Passage, words: Sequence[int] | slice = slice(None)) -> Heard:
         parts, rate = [], passage.rate
-        for firsts, length, (odds, places, evidence) in self._run(passage):
-            frames = firsts[:, None, None] + self._stride * _located(
-                evidence[:, :, words], rate / self._stride
-            )
+        for firsts, length, (odds, places, evidence) in self._run(passage, words):
+            frames = firsts[:, None, None] + self._stride * _located(evidence, rate / self._stride)
             windows = np.stack([firsts, firsts + length], 1)
             # Half a word may pass for another. The next window hears it whole.
             cut = (windows > 0) & (windows < len(passage.values))
@@ -120,8 +120,13 @@ class KeywordReader:
                 np.round((passage.first + np.minimum(each, len(passage.values))) / rate, 3)
                 for each in (frames, windows)
             )
-            parts.append((_chances(odds[:, words]) * whole, times, places, windows))
+            parts.append((_chances(odds) * whole, times, places, windows))
         return Heard(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def chances(self, values: np.ndarray) -> np.ndarray:
+        """Of each word, in bare frames of the features."""
+        passage = Passage(Path(), values, self.features.rate, 0, np.empty(0), np.empty((0, 2)))
+        return self.hear(passage).chances.max(0)
 
     def within(self, passage: Passage, spans: np.ndarray) -> np.ndarray:
         """(spans, words): each word's chance in its window, shared out by where its evidence is."""
@@ -152,16 +157,36 @@ class KeywordReader:
     def _seeing(self) -> Graph:
         return Graph(self._sight or b"")
 
-    def _run(self, passage: Passage) -> Iterator[tuple[np.ndarray, int, list[np.ndarray]]]:
+    def _run(
+        self, passage: Passage, words: Sequence[int] | slice = slice(None)
+    ) -> Iterator[tuple[np.ndarray, int, tuple[np.ndarray, ...]]]:
         """A few windows at a time: their first frames, their length and the network's answers."""
         values = np.pad(passage.values, ((0, -len(passage.values) % self._stride), (0, 0)))
         length = len(values) if len(values) <= _WHOLE * self._window else self._window
         step = max(length - _OVERLAP * passage.rate, 1)
         count = math.ceil((len(values) - length) / step) + 1
         firsts = np.linspace(0, len(values) - length, count).astype(int)
-        batch = int(np.clip(_CELLS * self._stride // (length * len(self.labels)), 1, 4))
-        for some in np.split(firsts, range(batch, count, batch)):
-            yield some, length, self._speech(values[some[:, None] + np.arange(length)])
+        weight, bias = self._weight[:, :, words], self._bias[words]
+        for some in np.split(firsts, range(_BATCH, count, _BATCH)):
+            places, states = self._speech(values[some[:, None] + np.arange(length)])
+            before, after = (len(weight) - 1) // 2, len(weight) // 2
+            taps = (np.pad(states @ each, ((0, 0), (before, after), (0, 0))) for each in weight)
+            evidence = bias + sum(own[:, k : k + states.shape[1]] for k, own in enumerate(taps))
+            odds, evidence = self._pooled(evidence)
+            yield some, length, (odds, places, evidence)
+
+
+def _summed(evidence: np.ndarray) -> np.ndarray:
+    top = evidence.max(1)
+    return top + np.log(np.exp(evidence - top[:, None]).sum(1))
+
+
+# From the last layer's (windows, time, words) to each word's log odds, and the evidence in time.
+_POOLINGS: dict[str, Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]] = {
+    "sum": lambda evidence: (_summed(evidence), evidence),
+    "mean": lambda evidence: (_summed(evidence) - math.log(evidence.shape[1]), evidence),
+    "peaks": lambda evidence: (evidence[:, -1], evidence[:, :-1]),
+}
 
 
 def _chances(odds: np.ndarray) -> np.ndarray:
@@ -176,4 +201,4 @@ def _located(evidence: np.ndarray, rate: float) -> np.ndarray:
     least, most = (max(round(seconds * rate), 1) for seconds in _SECONDS)
     before = np.where(faded & (away < 0), -away - 1, most).min(1).clip(least, most)
     after = np.where(faded & (away > 0), away - 1, most).min(1).clip(least, most)
-    return np.stack([np.maximum(peaks - before, 0), peaks + after + 1], 2)
+    return np.stack([peaks - before, peaks + after + 1], 2).clip(0, evidence.shape[1])

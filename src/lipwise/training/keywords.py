@@ -32,7 +32,6 @@ class Pairs(NamedTuple):
 class Learnt(NamedTuple):
     network: SpeechNetwork
     place: PicturePlace | None
-    threshold: float
     about: dict[str, Any]
 
 
@@ -52,7 +51,7 @@ def train_speech(pairs: Pairs, spec: Listening, epochs: int | None, stages: Stag
 
     def heard(numbers: np.ndarray, varied: bool) -> tuple[Tensor, Tensor]:
         frames, real = _padded([pairs.captions[k] for k in numbers], network.stride, varied)
-        return network(frames.to(device), real.to(device))[:2]
+        return network(frames.to(device), real.to(device))
 
     def loss(step: int) -> Tensor:
         numbers = wanted[draw()]
@@ -80,9 +79,9 @@ def train_speech(pairs: Pairs, spec: Listening, epochs: int | None, stages: Stag
         "epochs": round(about["steps"] * spec.batch / len(wanted), 2),
         "examples": len(wanted),
     }
-    threshold = _threshold(held_odds().sigmoid().flatten(), truth.flatten())
     both.cpu()
-    return Learnt(network, place, threshold, about)
+    del about["accuracy"]  # the exported network is judged instead
+    return Learnt(network, place, about)
 
 
 def margin_loss(spoken: Tensor, seen: Tensor, groups: Tensor) -> Tensor:
@@ -113,10 +112,3 @@ def _padded(captions: Sequence[np.ndarray], stride: int, varied: bool) -> tuple[
             frames[: len(own)] += rng.normal(0, _NOISE / frames.shape[1] ** 0.5, frames.shape[1])
             frames[rng.integers(len(own)) :][: int(rng.uniform(0, _GAP) * min(len(own), 75))] = 0
     return torch.from_numpy(batch), torch.from_numpy(lengths)
-
-
-def _threshold(chances: Tensor, targets: Tensor) -> float:
-    """The one with the best F-score to be expected, if the soft labels are true probabilities."""
-    levels = torch.linspace(0.1, 0.5, 9)
-    said = (chances > levels[:, None]).float()
-    return round(float(levels[(said @ targets / (said.sum(1) + targets.sum() + 1e-9)).argmax()]), 2)
