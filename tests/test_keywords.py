@@ -1,15 +1,18 @@
 """Keywords, from a synthetic voice that names coloured shapes."""
 
 import shutil
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
 import voices
-from PIL import Image, ImageDraw
+from PIL import Image, ImageColor, ImageDraw
 
 import lipwise
 from lipwise import modelfile
 from lipwise.corpora import Record, records
+from lipwise.corpora.pictures import read_captioned
 from lipwise.errors import DataError, MediaError, ModelError, UsageError
 from lipwise.media.photos import photo
 from lipwise.metrics import keywords as metrics
@@ -107,15 +110,51 @@ def test_no_transcript_is_read_and_the_tagger_sees_no_paired_picture(folder, tmp
     assert made[0] == made[1]
 
 
-def test_shuffled_pairs_teach_nothing(folder, tmp_path):
-    rng = np.random.default_rng(0)
-    data = relisted(
-        folder,
-        tmp_path / "d.csv",
-        lambda *_: {"translation": " ".join(rng.permutation(list(SPOKEN))[:2])},
+@pytest.fixture(scope="module")
+def singles(folder):
+    """A subfolder for each colour, of pictures half as wide as the paired ones."""
+    for number, (image, _, _) in enumerate(read_captioned(folder / "tagger.csv")):
+        half = Image.open(image).crop((0, 0, 28, 28))
+        colour = next(c for c in SPOKEN if ImageColor.getrgb(c) == half.getpixel((14, 14)))
+        (folder / "singles" / colour).mkdir(parents=True, exist_ok=True)
+        half.save(folder / "singles" / colour / f"{number}.{'gif' if number % 2 else 'png'}")
+    return folder / "singles"
+
+
+def test_a_tagger_of_smaller_pictures_and_shuffled_pairs(folder, singles, tmp_path):
+    found = records(folder / "train.csv")
+    images = np.random.default_rng(0).permutation([record.image for record in found])
+    shuffled = [replace(r, image=image) for r, image in zip(found, images, strict=True)]
+    true, control = (
+        values(
+            lipwise.score_keywords(
+                lipwise.train(data, tmp_path / "m.lipwise", tagger=singles, **KEYWORDS),
+                folder / "test.csv",
+            )
+        )
+        for data in (found, shuffled)
     )
-    model = lipwise.train(data, tmp_path / "m.lipwise", **KEYWORDS)
-    assert values(lipwise.score_keywords(model, folder / "test.csv"))["EER"] > 0.25
+    assert true["recall"] > 0.8
+    assert true["EER"] < 0.1 < 0.3 < control["EER"]
+
+
+def test_translated_spans_of_one_recording(folder, tmp_path):
+    rows = [
+        {
+            "path": str(folder / "train0.wav"),
+            "start": k / 20,
+            "end": k / 20 + 0.2,
+            "translation": "oat_milk" * (k < 12),
+        }
+        for k in range(15)
+    ]
+    write_table(data := tmp_path / "d.csv", rows)
+    news = []
+    model = lipwise.train(
+        data, tmp_path / "m.lipwise", task="keywords", epochs=1, progress=news.append
+    )
+    assert (model.labels, model.description["training"]["examples"]) == (("oat", "milk"), 11)
+    assert sum("has no translation" in each.note for each in news) == 3
 
 
 @pytest.mark.parametrize("source", ["translation", "wide", "long"])
@@ -213,6 +252,12 @@ def test_nothing_over_the_threshold(grounded, folder, tmp_path):
     assert grounded.read(silence).unknown[0].reason == "silence"
     assert grounded.read(folder / "test0.wav", threshold=1).text is None
     assert grounded.read(folder / "test0.wav", threshold=1, closed=True).text in SPOKEN
+    every = grounded.read(folder / "test0.wav", threshold=0).words
+    assert len(every) == len(SPOKEN)
+    assert all(a.start < a.end <= b.start for a, b in pairwise(every))
+    word = voices.say(SPOKEN["red"], letter_seconds=0.09)
+    paused = voices.write(tmp_path / "paused.wav", voices.spaced([word], 12, 6e-4)[0])
+    assert all(11.7 < each.start < 12.5 for each in grounded.read(paused, threshold=0.05).words)
 
 
 def test_match_both_ways(cli, grounded, folder):
@@ -296,10 +341,18 @@ def test_flickr8k(folder, tmp_path):
     )
     assert sum(word.recordings for word in lipwise.score_keywords(model, tmp_path).keywords) == 6
     assert records(tmp_path)[3].speaker == "1"
+    with pytest.raises(DataError, match="under two pictures that are not paired"):
+        lipwise.train(tmp_path, tmp_path / "m.lipwise", task="keywords", tagger=captions)
+    for k in range(3):
+        shutil.copy(folder / f"tagger{k}.png", pictures / f"other{k}.png")
+    with captions.open("a") as file:
+        file.writelines(
+            f"{name}#0\tA cat .\n" for name in ("other0.png", "other1.png", "other2.png", "9.jpg.1")
+        )
     tagged = lipwise.train(
         tmp_path, tmp_path / "m.lipwise", task="keywords", tagger=captions, epochs=1
     )
-    assert (tagged.labels[0], tagged.description["tagger"]["pictures"]) == ("dog", 3)
+    assert tagged.labels == ("cat",)
 
 
 def test_a_pretrained_picture_model(folder, tmp_path):

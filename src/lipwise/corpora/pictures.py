@@ -3,8 +3,9 @@
 import math
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,11 +22,14 @@ from lipwise.corpora.manifest import (
 )
 from lipwise.corpora.record import Record, spelt
 from lipwise.errors import DataError
+from lipwise.language.keywords import content_words
 from lipwise.language.text import fold
-from lipwise.media.names import entries, is_picture, may_be_recording
+from lipwise.media.names import entries, may_be_recording
+from lipwise.media.photos import is_photo
 
 _CAPTION_FILES = (".token", "token.txt")
 _ABOUT = {"path", "image", "start", "end", "speaker"}  # columns that are no words
+_NUMBERS = ("score", "votes", "weight", "probability", "confidence")
 _MARKS = {"": 0.0, "no": 0.0, "false": 0.0, "x": 1.0, "yes": 1.0, "true": 1.0}
 
 Key = tuple[str, float | None, float | None]  # a real path, and a span of it
@@ -41,16 +45,19 @@ def read_captioned(source: Path) -> list[Captioned]:
     """From a table of `image` and `text`, a Flickr caption file, or a subfolder for each label."""
     if os.path.isdir(source):
         named = (
-            (path, path.relative_to(source).parts) for path in filter(is_picture, _files(source, 0))
+            (path, path.relative_to(source).parts) for path in filter(is_photo, _files(source, 0))
         )
         found = [Captioned(path, spelt(parts[0]) * (len(parts) > 1)) for path, parts in named]
-    elif is_picture(source):
+    elif is_photo(source):
         found = [Captioned(source, "")]
     elif source.name.lower().endswith(_CAPTION_FILES):
         written = [(key.rpartition("#")[0], text) for key, text in captions(source)]
+        written = [each for each in written if is_photo(Path(each[0]))]  # Flickr8k has a stray
         near = (source.parent, *entries(source.parent), *entries(source.parent.parent))
         folder = next((f for f in near if written and os.path.isfile(f / written[0][0])), near[0])
         found = [Captioned(folder / name, spelt(text), str(source)) for name, text in written]
+    elif may_be_recording(source):
+        raise DataError(f"{source}: is no picture, nor a folder or table of them; name one")
     else:
         found = [
             Captioned(_image(source, row), spelt(unguarded(row.values.get("text", ""))), row.where)
@@ -67,43 +74,51 @@ def only_pictures(source: Path) -> bool:
     """Whether a file, folder or table has pictures and no recordings."""
     if os.path.isdir(source):
         files = list(_files(source, 0))
-        return any(map(is_picture, files)) and not any(map(may_be_recording, files))
+        return any(map(is_photo, files)) and not any(
+            may_be_recording(f) and not is_photo(f) for f in files
+        )
     if source.suffix.lower() in MANIFEST_SUFFIXES:
         with suppress(DataError):
             return "path" not in map(str.casefold, columns_of(source, ("image", "path")))
-    return is_picture(source)
+    return is_photo(source)
 
 
 class Weights:
     """A number for some words, for each of some pictures or recordings.
 
     The table has `image` or `path`, and then either a column for each word, or `text` and perhaps
-    `score`, with a row for each word.
+    `score`. A text of several words gives each its number, and `combine` joins two for one word.
     """
 
-    def __init__(self, table: Path) -> None:
+    def __init__(
+        self, table: Path, stops: Collection[str], combine: Callable[[float, float], float]
+    ) -> None:
         header = {name.casefold(): name for name in columns_of(table, ("image", "path"))}
-        self.table = table
-        self._by_picture = "path" not in header
-        words = [name for name in header if name and name not in _ABOUT]
-        long = "text" in words and set(words) <= {"text", "score", "votes"}
-        number = next((name for name in words if name != "text"), "")
+        self.table, self._by_picture = table, "path" not in header
+        about = {"image"} if self._by_picture else _ABOUT
+        names = [name for name in header if name and name not in about]
+        rows = list(read_rows(table, ("image" if self._by_picture else "path", *names)))
+        # "text" may itself be a keyword, and then its cells are numbers.
+        long = any(math.isnan(_number(row.values.get("text", ""))) for row in rows)
+        number = next((name for name in _NUMBERS if name in header), None)
+        long = long or ("text" in names and set(names) <= {"text", number})
+        words = cache(lambda text: content_words(spelt(text), stops))
         self.rows: dict[Key, dict[str, float]] = defaultdict(dict)
         self.spellings: dict[str, str] = {}
-        for row in read_rows(table, ("image" if self._by_picture else "path", *words)):
-            cells = {header[word]: row.values.get(word, "") for word in words}
-            if long:
-                cells = {
-                    unguarded(row.values.get("text", "")): row.values.get(
-                        number, "" if number else "1"
-                    )
-                }
+        for row in rows:
+            cells = [(header[name], name) for name in names]
             own = self.rows[self._key(row)]
-            for word, cell in cells.items():
-                if word := spelt(word):
+            for text, name in [(unguarded(row.values.get("text", "")), number)] if long else cells:
+                value = _number(row.values.get(name, "")) if name else 1.0
+                if not 0 <= value < math.inf:
+                    raise DataError(
+                        f"{row.where}: has {row.values[name or '']!r} under {name}; "
+                        "write a number, 0 or more"
+                    )
+                for word in words(text):
                     self.spellings.setdefault(fold(word), word)
-                    if value := _number(cell, row.where):
-                        own[fold(word)] = value
+                    if value:
+                        own[fold(word)] = combine(own.get(fold(word), 0), value)
         if not self.spellings:
             raise DataError(f"{table}: has no words; add a column for each, or one named text")
 
@@ -130,16 +145,14 @@ def _image(table: Path, row: Row) -> Path:
     return Path(os.path.abspath(locate(table.parent, name)))
 
 
-def _number(cell: str, where: str) -> float:
+def _number(cell: str) -> float:
+    """NaN if it is none."""
     if cell.casefold() in _MARKS:
         return _MARKS[cell.casefold()]
     try:
-        value = float(cell.replace(",", ".").removesuffix("%")) / (100 if "%" in cell else 1)
+        return float(cell.replace(",", ".").removesuffix("%")) / (100 if "%" in cell else 1)
     except ValueError:
-        value = math.nan
-    if not 0 <= value < math.inf:
-        raise DataError(f"{where}: has {cell!r} for a word; write a number, 0 or more")
-    return value
+        return math.nan
 
 
 def _files(folder: Path, depth: int) -> Iterator[Path]:

@@ -91,7 +91,7 @@ def discover(
         placed = [(*each, 1.0) for each in terms(passages, progress)]
     tokens = tuple(_token(passages[number], *rest) for number, *rest in placed)
     if namer:
-        tokens = named(tokens, found, namer, LipOptions(face, cropped), progress)
+        tokens = named(tokens, found, namer, LipOptions(face, cropped), errors, progress)
     page = None
     if out is not None:
         lips = chosen.use != "voice"
@@ -99,7 +99,7 @@ def discover(
             tokens, Path(out), records=found, lips=lips, formats=formats, progress=progress
         )
     figures = score_tokens(tokens, truth, lexicon=phones, records=found) if truth else ()
-    return Discovery(tokens, page, figures, tuple(errors))
+    return Discovery(tokens, page, figures, tuple(dict.fromkeys(errors)))
 
 
 def _checked(plan: discovery.Plan) -> discovery.Plan:

@@ -1,9 +1,11 @@
 """A keyword model against transcripts or judgements, beside the unigram baseline and an oracle."""
 
+import operator
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +13,7 @@ import numpy as np
 
 from lipwise.corpora import Data, Record, records, require_transcripts, split_of
 from lipwise.corpora.pictures import Weights
-from lipwise.errors import DataError
+from lipwise.errors import DataError, UsageError
 from lipwise.jobs.choices import Place
 from lipwise.jobs.model import Model
 from lipwise.jobs.spot import each_heard, each_seen, keyword_reader
@@ -20,12 +22,13 @@ from lipwise.language.keywords import content_words, indicators
 from lipwise.language.text import bare, fold
 from lipwise.metrics import keywords as metrics
 from lipwise.recognizers.keywords import Heard, KeywordReader
-from lipwise.results import Figure, Keyword, KeywordScores, OnProgress, ignore
+from lipwise.results import Figure, Keyword, KeywordScores, OnProgress, ignore, notify
 from lipwise.streams import cache
 from lipwise.streams.lips import LipOptions
 
 _BEST = 10
 _POOL = 1000  # pictures among which a partner is sought, at most
+_SURE = 2.5  # standard deviations of a count
 _FIRES_ON = 5  # words listed
 
 
@@ -77,12 +80,16 @@ def score_keywords(
         {"oracle": keyword_reader(oracle)} if oracle else {}
     )
     reader, errors, options = readers["model"], list[tuple[Path, str]](), LipOptions(face, cropped)
+    if oracle and readers["oracle"].labelled_by != "transcripts":
+        raise UsageError("the oracle did not learn from transcripts; make one with train --oracle")
+    if lacking := reader.columns.keys() - readers.get("oracle", reader).columns.keys():
+        _mention("The oracle lacks", lacking, progress)
     if threshold is not None:
         readers = {name: own.over(threshold) for name, own in readers.items()}
     if not (found := split_of(records(data, sentences=True), "test")):
         raise DataError(f"{data}: has no test split; list the clips to measure in a manifest")
     found = found if relevance else require_transcripts(found)
-    known = _truth(found, reader, relevance, truth)
+    known = _truth(found, reader, relevance, truth, progress)
     keys = list(reader.columns)
     answers = {
         name: _answers(found, own, keys, known.pictures, options, errors, progress)
@@ -99,12 +106,17 @@ def score_keywords(
 
 
 def _truth(
-    found: Sequence[Record], reader: KeywordReader, relevance: Place | None, timed: Data | None
+    found: Sequence[Record],
+    reader: KeywordReader,
+    relevance: Place | None,
+    timed: Data | None,
+    progress: OnProgress,
 ) -> _Truth:
     bags = [set(map(fold, content_words(record.text or "", reader.stops))) for record in found]
     votes, spans, times = None, [], defaultdict(list)
     if relevance:
-        rows = list(map(Weights(Path(relevance).absolute()).of, found))
+        weights = Weights(Path(relevance).absolute(), reader.stops, operator.add)
+        rows = list(map(weights.of, found))
         votes = np.array([[(row or {}).get(key, 0) for key in reader.columns] for row in rows])
     for word in true_words(timed) if timed else ():
         times[os.path.realpath(word.path), fold(bare(word.text or ""))].append(
@@ -124,7 +136,16 @@ def _truth(
             f"{relevance or found[0].source or found[0].path}: has none of the model's words "
             "for these recordings; lipwise show lists them"
         )
+    if relevance:
+        scored = set(compress(reader.columns, known.relevant.sum(0).tolist()))
+        if left := weights.spellings.keys() - scored:
+            _mention("Not scored, being unknown to the model or relevant nowhere:", left, progress)
     return known
+
+
+def _mention(what: str, words: set[str], progress: OnProgress) -> None:
+    more = f" and {len(words) - _BEST} more" * (len(words) > _BEST)
+    notify(progress, f"{what} {', '.join(sorted(words)[:_BEST])}{more}")
 
 
 def _answers(
@@ -219,11 +240,11 @@ def _keywords(chances: np.ndarray, truth: _Truth, labels: Sequence[str]) -> Iter
         best = np.argsort(-chances[:, k], kind="stable")[: max(count, _BEST)].tolist()
         there = Counter(key for number in best for key in truth.bags[number])
         # A word fires it if it is in far more of the best than its frequency explains.
-        excess = {
-            key: n / len(best) - usual[key] / len(chances) for key, n in there.items() if n > 1
-        }
-        fired = sorted(
-            (key for key in excess if excess[key] > 0.1), key=lambda key: (-excess[key], key)
+        expected = {key: len(best) * usual[key] / len(chances) for key in there}
+        excess = {key: n - expected[key] for key, n in there.items()}
+        unusual = (
+            key for key in there if there[key] > 1 and excess[key] > _SURE * expected[key] ** 0.5
         )
+        fired = sorted(unusual, key=lambda key: (-excess[key], key))
         shares = tuple((key, round(there[key] / len(best), 3)) for key in fired[:_FIRES_ON])
         yield Keyword(labels[k], count, ten, own, rate, shares)

@@ -24,6 +24,7 @@ def named(
     found: Sequence[Record],
     reader: KeywordReader,
     options: LipOptions,
+    errors: list[tuple[Path, str]],
     progress: OnProgress,
 ) -> tuple[Token, ...]:
     """The tokens, with a `text` where the evidence for one word keeps falling in their cluster."""
@@ -43,7 +44,9 @@ def named(
     outcomes = each_passage(found, reader.features, options, lambda _, passage: evidence(passage))
     for done, outcome in enumerate(outcomes, 1):
         progress(Progress("Naming", done / len(found)))
-        if not isinstance(outcome, MediaError):
+        if isinstance(outcome, MediaError):
+            errors.append((found[done - 1].path, str(outcome)))
+        else:
             np.add.at(sums, *outcome)
             np.add.at(sizes, outcome[0], 1)
     sure = sums.max(1) / (sizes + _DOUBT) > _SHARE * reader.threshold

@@ -53,8 +53,8 @@ def spot(
         check_hits(folder, formats, found)
 
     def best(heard: Heard) -> tuple[float, float, float]:
-        window = heard.chances.min(1).argmax()
-        times, chances = heard.times[window], heard.chances[window]
+        each = heard.chances.argmax(0), np.arange(len(columns))
+        times, chances = heard.times[each], heard.chances[each]
         together = np.ptp(times) <= _PHRASE * len(columns)
         start, end = (times.min(), times.max()) if together else times[chances.argmin()]
         return float(start), float(end), float(chances.min())

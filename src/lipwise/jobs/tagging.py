@@ -1,10 +1,11 @@
 """Where a spoken caption's labels come from: a tagger, a table, a translation or its transcript."""
 
 import hashlib
+import os
+import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +14,13 @@ from lipwise.corpora import Record
 from lipwise.corpora.pictures import Weights, read_captioned
 from lipwise.errors import DataError, MediaError
 from lipwise.language.keywords import commonest, content_words, indicators
-from lipwise.media.photos import shorter_side
+from lipwise.media.photos import sides
 from lipwise.results import OnProgress, Progress, notify
 from lipwise.streams.sight import Eye
 
 _SIDES = (28, 64)  # pixels, for the small network
+_UNLIKE = 1.6  # times as long as the tagger's, from which a picture is cut into tiles
+_PACING = 5  # seconds after which the pace is known
 _NAMED = 5  # faults in one message
 
 
@@ -34,6 +37,7 @@ class Gallery(NamedTuple):
     pictures: list[Path]
     labelled: Labelled
     side: int
+    longest: float  # the ratio of sides up to which a picture is like these
 
 
 def of_texts(texts: Sequence[str], stops: Collection[str], most: int, where: object) -> Labelled:
@@ -50,8 +54,8 @@ def _of_bags(bags: Sequence[Sequence[str]], most: int, where: object) -> Labelle
     return Labelled(vocabulary, indicators(bags, vocabulary))
 
 
-def of_table(found: Sequence[Record], table: Path, most: int) -> Labelled:
-    weights = Weights(table)
+def of_table(found: Sequence[Record], table: Path, stops: Collection[str], most: int) -> Labelled:
+    weights = Weights(table, stops, max)
     rows = [weights.of(record) for record in found]
     _refuse(
         [
@@ -72,17 +76,22 @@ def of_table(found: Sequence[Record], table: Path, most: int) -> Labelled:
 
 
 def gallery(
-    source: Path, paired: Sequence[Record], stops: Collection[str], most: int, report: OnProgress
+    source: Path,
+    paired: Sequence[Record],
+    listed: Sequence[Record],
+    stops: Collection[str],
+    most: int,
+    report: OnProgress,
 ) -> Gallery:
-    """Every picture is checked now. Those that are paired with speech are kept from the tagger."""
+    """Every picture is checked now. Those of the `listed` pairs, of any split, are left out."""
     bags, rows = defaultdict[Path, list[str]](list), dict[Path, str | None]()
     for image, text, where in read_captioned(source):
         bags[image] += content_words(text, stops)
         rows.setdefault(image, where)
     _refuse([r.explain(f"{r.path}: has no image; fill it in") for r in paired if not r.image])
     theirs = {record.image: record.row for record in reversed(paired) if record.image}
-    sides = _sides(rows | theirs)
-    seen = _among(list(bags), list(theirs))
+    sizes = _sizes(rows | theirs)
+    seen = _among(list(bags), [r.image for r in listed if r.image and os.path.isfile(r.image)])
     if seen:
         notify(
             report, f"Kept {len(seen)} pictures from the tagger, since they are paired with speech"
@@ -92,14 +101,25 @@ def gallery(
             f"{source}: has under two pictures that are not paired with speech; give others, "
             "or give the labels of the paired pictures as --tags"
         )
-    side = int(np.clip(median(sides[image] for image in own), *_SIDES))
-    return Gallery(own, _of_bags([bags[image] for image in own], most, source), side)
+    shorter, longer = np.array([sizes[image] for image in own]).T
+    side, longest = int(np.clip(np.median(shorter), *_SIDES)), np.quantile(longer / shorter, 0.9)
+    labelled = _of_bags([bags[image] for image in own], most, source)
+    return Gallery(own, labelled, side, round(_UNLIKE * float(longest), 2))
 
 
-def looked_at(eye: Eye, pictures: Sequence[Path], report: OnProgress) -> list[np.ndarray]:
-    seen, faults = [], []
+def looked_at(
+    eye: Eye, pictures: Sequence[Path], until: float, report: OnProgress
+) -> list[np.ndarray]:
+    """It fails as soon as its pace shows that it cannot be done by the time `until`."""
+    seen, faults, started = [], [], time.monotonic()
     for done, outcome in enumerate(eye.see(pictures), 1):
         report(Progress("Reading pictures", done / len(pictures)))
+        needed = (time.monotonic() - started) * len(pictures) / done
+        if time.monotonic() > started + _PACING and started + needed > until:
+            raise DataError(
+                f"reading the pictures would take {needed / 60:.1f} minutes, and leave too little "
+                "for training; raise --minutes"
+            )
         if isinstance(outcome, MediaError):
             faults.append(str(outcome))
         else:
@@ -108,15 +128,15 @@ def looked_at(eye: Eye, pictures: Sequence[Path], report: OnProgress) -> list[np
     return seen
 
 
-def _sides(rows: dict[Path, str | None]) -> dict[Path, int]:
-    sides, faults = {}, []
+def _sizes(rows: dict[Path, str | None]) -> dict[Path, tuple[int, int]]:
+    sizes, faults = {}, []
     for image, where in rows.items():
         try:
-            sides[image] = shorter_side(image)
+            sizes[image] = sides(image)
         except MediaError as error:
             faults.append(f"{where}: {error}" if where else str(error))
     _refuse(faults)
-    return sides
+    return sizes
 
 
 def _among(pictures: Sequence[Path], others: Sequence[Path]) -> set[Path]:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import chain
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -30,12 +31,13 @@ if TYPE_CHECKING:
     from lipwise.nets.keywords import Tagger
     from lipwise.training.stages import Stages
 
-MAX_WORDS = 20_000
+MAX_WORDS = 5000
 MAX_SECONDS = 60  # of one caption
 
 _LEAST_WINDOW = 4.0  # seconds
 _VALIDATED = 1000  # pictures whose captions validate, at most
 _READING = 0.3  # of the time, at most, for the speech
+_LOOKING = 0.8  # and of what is then left, for the pictures
 _EXPORT_SECONDS = 6
 
 
@@ -67,11 +69,11 @@ def train_keywords(request: Request, given: Grounding) -> Model:
     spec, report = named("keyword network", arch, NETWORKS), request.progress
     require_pytorch()
     check_model_target(request.out)
-    found = _pairs(request, given.oracle)
+    listed, found = _pairs(request, given)
     stops = read_stop_words(Path(given.stop_words)) if given.stop_words else STOP_WORDS
     most, gallery = given.vocabulary or 1000, None
     if given.tagger:
-        gallery = tagging.gallery(Path(given.tagger).absolute(), found, stops, most, report)
+        gallery = tagging.gallery(Path(given.tagger).absolute(), found, listed, stops, most, report)
     labelled = _labelled(request.data, found, given, gallery, stops, most)
     name = given.features or spec.features
     use = given.use or (default_use(found) if fspath(name).lower() == "encoder" else None)
@@ -89,8 +91,12 @@ def train_keywords(request: Request, given: Grounding) -> Model:
         )
         kept, captions = _captions(request, found, features)
         found, targets = [found[k] for k in kept], labelled.targets
-        groups = np.unique([str(r.image or r.path) for r in found], return_inverse=True)[1]
+        groups = np.unique([str(r.image or (r.path, r.start)) for r in found], return_inverse=True)[
+            1
+        ]
         held = np.array([record.split == "val" for record in found])
+        if request.val and not held.any():
+            raise DataError(f"{_name(request.val)}: none of it can be used; correct the --val data")
         held = held if held.any() else stages.held_out(groups, request.seed, _VALIDATED)
         if held.all():
             raise DataError(
@@ -138,23 +144,29 @@ def train_keywords(request: Request, given: Grounding) -> Model:
     return Model(request.out)
 
 
-def _pairs(request: Request, transcribed: bool) -> list[Record]:
-    """Those that train, and those that validate. Unless `transcribed`, they have no text."""
-    listed = records(request.data, sentences=transcribed)
+def _pairs(request: Request, given: Grounding) -> tuple[list[Record], list[Record]]:
+    """All that are listed, and those that train or validate. Only the oracle's have a text."""
+    listed = records(request.data, sentences=given.oracle)
     found = [
         r for r in listed if r.split in (None, "train") or (r.split == "val" and not request.val)
     ]
     if request.val:
-        found += [
-            replace(r, split="val")
-            for r in split_of(records(request.val, sentences=transcribed), "val")
+        held = records(request.val, sentences=given.oracle)
+        listed, found = (
+            listed + held,
+            found + [replace(r, split="val") for r in split_of(held, "val")],
+        )
+    found = require_transcripts(found) if given.oracle else [replace(r, text=None) for r in found]
+    if not (given.oracle or given.tagger or given.tags) and any(r.translation for r in found):
+        cause = "has no translation; fill it in"
+        found = [
+            r if r.translation or r.fault else replace(r, fault=f"{r.path}: {cause}") for r in found
         ]
-    found = require_transcripts(found) if transcribed else [replace(r, text=None) for r in found]
     for record in (record for record in found if record.fault):
         notify(request.progress, f"Skipped {record.explain(record.fault)}")
     if not (found := [record for record in found if not record.fault]):
         raise DataError(f"{_name(request.data)}: has no pair to train on; correct its rows")
-    return found
+    return listed, found
 
 
 def _labelled(
@@ -167,7 +179,7 @@ def _labelled(
 ) -> tagging.Labelled:
     """The vocabulary, and the captions' labels unless the tagger is still to make them."""
     if given.tags:
-        labelled = tagging.of_table(found, Path(given.tags).absolute(), most)
+        labelled = tagging.of_table(found, Path(given.tags).absolute(), stops, most)
     elif gallery:
         labelled = gallery.labelled
     elif given.oracle or any(record.translation for record in found):
@@ -221,13 +233,26 @@ def _tagged(
     run: "Stages",
 ) -> "tuple[Tagger, np.ndarray, dict[str, Any]]":
     """The tagger, what it makes of each caption's picture, and its part of the description."""
+    from lipwise.training.stages import CLEAR
     from lipwise.training.tagger import applied, train_tagger
 
-    eye = Eye.pretrained(fspath(given.picture_model)) if given.picture_model else Eye(gallery.side)
+    plain = (
+        Eye.pretrained(fspath(given.picture_model)) if given.picture_model else Eye(gallery.side)
+    )
+    eye = replace(plain, longest=gallery.longest)
     paired = {image: k for k, image in enumerate(dict.fromkeys(r.image for r in found if r.image))}
-    seen = tagging.looked_at(eye, [*paired, *gallery.pictures], run.report)
-    tagger, about = train_tagger(seen[len(paired) :], gallery.labelled.targets, epochs, run)
-    described = applied(tagger.described, seen[: len(paired)], run.device).numpy()
+    until = (1 - _LOOKING) * time.monotonic() + _LOOKING * run.deadline
+    tiles = tagging.looked_at(eye, list(paired), until, run.report)
+    own = [each[0] for each in tagging.looked_at(plain, gallery.pictures, until, run.report)]
+    tagger, about = train_tagger(own, gallery.labelled.targets, epochs, run)
+    described = applied(tagger.described, list(chain(*tiles)), run.device).numpy()
+    described = np.maximum.reduceat(described, np.cumsum([0, *map(len, tiles[:-1])]))
+    if np.median(described[:, : len(gallery.labelled.vocabulary)].max(1)) < CLEAR:
+        notify(
+            run.report,
+            "Warning: the tagger finds no word in most paired pictures, so the model is weak; "
+            "train it for longer, or on pictures more like them",
+        )
     rows = [paired[record.image] for record in found if record.image]
     return tagger, described[rows], {"eye": asdict(eye), "tagger": about}
 

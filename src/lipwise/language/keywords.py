@@ -17,14 +17,17 @@ STOP_WORDS = frozenset(
 )
 
 
+_SEPARATORS = dict.fromkeys(map(ord, ",;|_\u3001\u3002\uff0c\uff1b\u060c"), " ")
+
+
 def read_stop_words(path: Path) -> frozenset[str]:
     """Parted by spaces, line ends, commas or semicolons."""
-    return frozenset(map(fold, words_of(read_text(path).replace(",", " ").replace(";", " "))))
+    return frozenset(map(fold, words_of(read_text(path).translate(_SEPARATORS))))
 
 
 def content_words(text: str, stops: Collection[str]) -> list[str]:
     """As they are spelt. A label of one word is never a stop word."""
-    words = words_of(text.replace(",", " ").replace(";", " ").replace("|", " "))
+    words = words_of(text.translate(_SEPARATORS))
     return [word for word in words if len(words) == 1 or fold(word) not in stops]
 
 

@@ -8,12 +8,18 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from lipwise.errors import MediaError
+from lipwise.media.names import is_picture
 
 MAX_PIXELS = 2 * Image.MAX_IMAGE_PIXELS if Image.MAX_IMAGE_PIXELS else 0  # Pillow refuses more
 
 # Some of Pillow's other readers start programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF", "TIFF", "PPM")
 _SHAPES = np.array([1 / 4, 1 / 3, 1 / 2, 3 / 4, 1, 4 / 3, 2, 3, 4])  # width over height
+
+
+def is_photo(path: Path) -> bool:
+    """By its name. HEIC counts, so that it is refused and not passed over."""
+    return is_picture(path) or path.suffix.lower() in (".avif", ".gif", ".heic", ".heif", ".jfif")
 
 
 def photo(path: Path, side: int, *, square: bool = False) -> np.ndarray:
@@ -36,10 +42,10 @@ def photo(path: Path, side: int, *, square: bool = False) -> np.ndarray:
     return np.array(Image.alpha_composite(Image.new("RGBA", size, "white"), small).convert("RGB"))
 
 
-def shorter_side(path: Path) -> int:
-    """In pixels. It reads only the header, and so is a quick check that this is a picture."""
+def sides(path: Path) -> tuple[int, int]:
+    """The shorter and the longer, in pixels. It reads only the header, so it is a quick check."""
     with _opened(path) as stored:
-        return min(stored.size)
+        return min(stored.size), max(stored.size)
 
 
 def _opened(path: Path) -> Image.Image:

@@ -144,11 +144,11 @@ class PicturePlace(nn.Module):
 
 
 class Sight(nn.Module):
-    """The whole way from a picture to the shared space."""
+    """The whole way from the tiles of one picture to the shared space."""
 
     def __init__(self, tagger: Tagger, place: PicturePlace) -> None:
         super().__init__()
         self.tagger, self.place = tagger, place
 
     def forward(self, pictures: Tensor) -> Tensor:
-        return self.place(self.tagger.described(pictures))
+        return self.place(self.tagger.described(pictures).amax(0, keepdim=True))

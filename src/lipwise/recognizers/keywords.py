@@ -3,7 +3,9 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise, zip_longest
 from pathlib import Path
 from threading import Event
 from typing import NamedTuple
@@ -26,7 +28,9 @@ KIND = "keywords"
 _OVERLAP = 1.0  # seconds that two windows share
 _EDGE = 0.35  # seconds at a window's cut end, in which no word is placed
 _WHOLE = 1.5  # windows, up to which a recording is taken whole
+_BRIEFEST = 0.02  # seconds that a word keeps beside others
 _BATCH = 16  # windows
+_STIRRING, _STILL = 0.7, 0.01  # a word in a place that never has this strength keeps so little
 _FADED = 2.0  # the fall in evidence at which a word ends
 _SECONDS = (0.15, 0.5)  # on either side of its peak, at the least and at the most
 
@@ -47,17 +51,19 @@ class KeywordReader:
         about = content.description
         self.labels = tuple(map(str, about["labels"]))
         self.columns = {fold(label): column for column, label in enumerate(self.labels)}
-        self.stops = frozenset(about["stop_words"])
+        self.stops, self.labelled_by = frozenset(about["stop_words"]), about["labelled_by"]
         self.threshold, self.priors = float(about["threshold"]), content.arrays["priors"]
         self.features = Features.of(about["features"], content.graphs)
         self._speech, self._stride = Graph(content.graphs["speech"]), int(about["stride"])
         self._window = math.ceil(about["window"] * self.features.rate / self._stride) * self._stride
-        self._eye = about["eye"] and Eye(int(about["eye"]["side"]), about["eye"]["model"])
+        self._eye = about["eye"] and Eye(**about["eye"])
         self._weight, self._bias = content.arrays["weight"], content.arrays["bias"]
         self._pooled = _POOLINGS[about["pooling"]]
         self._sight = content.graphs.get("sight")
         if not (2 * _OVERLAP <= about["window"] <= 600 and 1 <= self._stride <= 64):
             raise ValueError("its window or stride is out of range")
+        if self._eye and not 8 <= self._eye.side <= 1024:
+            raise ValueError("its pictures' side is out of range")
 
     def try_out(self) -> None:
         blank = np.zeros((self._stride, self.features.width), np.float32)
@@ -105,10 +111,11 @@ class KeywordReader:
             if own and word.start < own[-1].end:  # both windows heard the same saying
                 word = max(word, own.pop(), key=lambda each: each.score)
             own.append(word)
-        return sorted((word for own in said.values() for word in own), key=lambda word: word.start)
+        return _in_turn([word for own in said.values() for word in own])
 
     def hear(self, passage: Passage, words: Sequence[int] | slice = slice(None)) -> Heard:
         parts, rate = [], passage.rate
+        active, last = np.append(0, np.cumsum(passage.strength > _STIRRING)), len(passage.values)
         for firsts, length, (odds, places, evidence) in self._run(passage, words):
             frames = firsts[:, None, None] + self._stride * _located(evidence, rate / self._stride)
             windows = np.stack([firsts, firsts + length], 1)
@@ -120,12 +127,17 @@ class KeywordReader:
                 np.round((passage.first + np.minimum(each, len(passage.values))) / rate, 3)
                 for each in (frames, windows)
             )
-            parts.append((_chances(odds) * whole, times, places, windows))
+            still = active[frames[..., 0].clip(max=last)] == active[frames[..., 1].clip(max=last)]
+            parts.append(
+                (_chances(odds) * whole * np.where(still, _STILL, 1), times, places, windows)
+            )
         return Heard(*map(np.concatenate, zip(*parts, strict=True)))
 
     def chances(self, values: np.ndarray) -> np.ndarray:
         """Of each word, in bare frames of the features."""
-        passage = Passage(Path(), values, self.features.rate, 0, np.empty(0), np.empty((0, 2)))
+        passage = Passage(
+            Path(), values, self.features.rate, 0, np.ones(len(values)), np.empty((0, 2))
+        )
         return self.hear(passage).chances.max(0)
 
     def within(self, passage: Passage, spans: np.ndarray) -> np.ndarray:
@@ -151,7 +163,7 @@ class KeywordReader:
             if isinstance(seen, MediaError):
                 yield seen
             else:
-                yield self._seeing(seen[None].astype(np.float32))[0][0]
+                yield self._seeing(seen.astype(np.float32))[0][0]
 
     @cached_property
     def _seeing(self) -> Graph:
@@ -174,6 +186,19 @@ class KeywordReader:
             evidence = bias + sum(own[:, k : k + states.shape[1]] for k, own in enumerate(taps))
             odds, evidence = self._pooled(evidence)
             yield some, length, (odds, places, evidence)
+
+
+def _in_turn(words: list[Word]) -> list[Word]:
+    """In order, with each overlap cut midway between the two middles."""
+    words = sorted(words, key=lambda word: word.start + word.end)
+    cuts = [(a.start + a.end + b.start + b.end) / 4 for a, b in pairwise(words)]
+    placed, free = [], 0.0
+    for word, cut, after in zip_longest(words, cuts, words[1:]):
+        start = max(word.start, free)
+        end = min(word.end, max(cut, after.start)) if after else word.end
+        free = round(max(end, start + _BRIEFEST), 3)
+        placed.append(replace(word, start=start, end=free))
+    return placed
 
 
 def _summed(evidence: np.ndarray) -> np.ndarray:

@@ -29,9 +29,9 @@ def packaged(
     network, graphs = learnt.network, dict(graphs)
     if tagger and learnt.place:
         side, pretrained = description["eye"]["side"], description["eye"]["model"]
-        blank = np.zeros((1, tagger.width) if pretrained else (1, side, side, 3), np.float32)
+        blank = np.zeros((2, tagger.width) if pretrained else (2, side, side, 3), np.float32)
         sight = Sight(tagger.cpu(), learnt.place)
-        graphs["sight"] = to_onnx(sight, blank, free=() if pretrained else (1, 2))
+        graphs["sight"] = to_onnx(sight, blank, batched=True, free=() if pretrained else (1, 2))
     captions = pairs.captions[:: len(pairs.captions) // _CALIBRATED + 1]
     samples = [
         np.pad(c, ((0, -len(c) % network.stride), (0, 0)))[None].astype(np.float32)

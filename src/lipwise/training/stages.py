@@ -17,6 +17,8 @@ from lipwise.training import loop
 from lipwise.training.checkpoint import State
 from lipwise.training.optimizers import Muon
 
+CLEAR = 0.2  # the weight from which a soft label says something
+
 _DECAY = 0.1
 
 
@@ -85,9 +87,16 @@ def tagging_loss(odds: Tensor, targets: Tensor) -> Tensor:
 
 
 def judged(odds: Tensor, targets: Tensor) -> tuple[float, float]:
-    """The loss, and how often the likeliest word has at least half the weight of the best."""
-    right = targets.gather(1, odds.argmax(1, keepdim=True))[:, 0] >= targets.amax(1) / 2
-    return float(tagging_loss(odds, targets)), float(right.float().mean())
+    """The loss, and how often the likeliest word has at least half the weight of the best.
+
+    Examples with no label of any weight are not counted in that.
+    """
+    best = targets.amax(1)
+    right = targets.gather(1, odds.argmax(1, keepdim=True))[:, 0] >= best / 2
+    clear = best >= CLEAR
+    return float(tagging_loss(odds, targets)), float(
+        (right & clear).sum() / clear.sum().clamp(min=1)
+    )
 
 
 def batcher(keys: np.ndarray, batch: int) -> Callable[[], np.ndarray]:
