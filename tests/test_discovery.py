@@ -69,6 +69,18 @@ def test_spans_keep_the_recordings_clock_and_labels_are_not_read(spoken):
     assert lipwise.discover(replace(span, text="sami")).tokens == found.tokens
 
 
+@pytest.mark.parametrize("method", ["kmeans", "terms"])
+def test_rows_that_overlap_are_heard_once(spoken, method):
+    folder, _, words = spoken
+    whole = Record(folder / "uncut.wav")
+    early, late = replace(whole, end=words[92].end), replace(whole, start=words[72].start)
+    alone = lipwise.discover(whole, method=method).tokens
+    assert lipwise.discover([early, whole, late, whole], method=method).tokens == alone
+    tokens = lipwise.discover([early, late], method=method).tokens
+    assert all(a.end <= b.start for a, b in pairwise(tokens))
+    assert len(tokens) == pytest.approx(len(alone), rel=0.2)
+
+
 @pytest.mark.parametrize("polish", [True, False])
 @pytest.mark.parametrize("clusters", [1, 3, 25, 5000])
 def test_the_number_of_clusters_is_kept_to(spoken, clusters, polish):

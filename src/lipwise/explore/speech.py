@@ -1,5 +1,6 @@
 """The utterances of a corpus, cut at its pauses and laid end to end on one clock."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -44,6 +45,8 @@ class Speech:
     def of(cls, heard: Sequence[Heard]) -> "Speech | None":
         """None if nothing is said."""
         parts, levels, places = [], [], []
+        passages = [each.passage for each in heard]
+        owned = own_frames(passages)
         for number, (passage, sonority) in enumerate(heard):
             times = np.arange(len(passage.values) * RATE // passage.rate) + 0.5
             picks = (times * passage.rate / RATE).astype(int)
@@ -53,6 +56,7 @@ class Speech:
                 level, spans = np.zeros(len(picks)), passage.utterances * RATE // passage.rate
             else:
                 level, spans = sonority[picks], _voiced(passage.strength[picks], sonority[picks])
+            spans = spans.clip(*owned[number] * RATE // passage.rate)
             for first, stop in spans[spans[:, 1] - spans[:, 0] >= SHORTEST].astype(int):
                 parts.append((passage.values, picks[first:stop]))
                 levels.append(level[first:stop])
@@ -63,7 +67,6 @@ class Speech:
         step = bounds[-1] // _SAMPLE + 1
         axes = main_axes(np.concatenate([own[picks[::step]] for own, picks in parts]), _WIDTH)
         values = np.concatenate([unit(own[picks] @ axes) for own, picks in parts])
-        passages = [each.passage for each in heard]
         return cls(passages, values, np.concatenate(levels), bounds, np.array(places))
 
     @property
@@ -78,9 +81,25 @@ class Speech:
         """The number of each span's passage, and the span in that passage's own frames."""
         own = self.utterance(spans[:, 0])
         numbers, firsts = self.places[own].T
-        return numbers, (spans + (firsts - self.bounds[own])[:, None]) * self.passages[
-            0
-        ].rate / RATE
+        inside = spans + (firsts - self.bounds[own])[:, None]
+        return numbers, inside * self.passages[0].rate / RATE
+
+
+def own_frames(passages: Sequence[Passage]) -> np.ndarray:
+    """The first and the stop of what each passage shares with no longer one of its recording.
+
+    Where rows of a manifest overlap, the speech would otherwise be found twice, and match itself.
+    """
+    owned, recordings = np.zeros((len(passages), 2), int), defaultdict(list)
+    for number, passage in enumerate(passages):
+        recordings[passage.path].append((passage.first, len(passage.values), number))
+    for rows in recordings.values():
+        free = np.ones(max(first + length for first, length, _ in rows), bool)
+        for first, length, number in sorted(rows, key=lambda row: -row[1]):
+            if len(left := np.flatnonzero(free[first : first + length])):
+                owned[number] = left[0], left[-1] + 1
+            free[first : first + length] = False
+    return owned
 
 
 def nearby(values: np.ndarray, before: int, after: int) -> np.ndarray:

@@ -2,13 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lipwise.explore.embedding import Downsampling
+from lipwise.explore.embedding import Downsampling, main_axes
 from lipwise.explore.landmarks import changes
+from lipwise.explore.speech import own_frames
 from lipwise.kernels.distances import unit
 from lipwise.kernels.dtw import Bank
 from lipwise.results import OnProgress, Progress, ignore
@@ -143,21 +143,12 @@ def labelled_pairs(
     return Pairs(words[ends], np.ones(len(ends)), np.not_equal(*voices[ends].T))
 
 
-def _axes(rows: np.ndarray, count: int) -> np.ndarray:
-    """The directions in which the rows are longest, as columns."""
-    return np.linalg.eigh(rows.T.astype(float) @ rows)[1][:, -count:].astype(np.float32)
-
-
 def _speech(passages: Sequence[Passage]) -> _Speech | None:
     parts, rows, at = [], [], 0
-    heard: dict[Path, set[int]] = defaultdict(set)
-    for number, (passage, source) in enumerate(zip(passages, sources(passages), strict=True)):
-        for first, stop in passage.utterances:
-            # Where two rows of a manifest overlap, the speech would be paired with itself.
-            frames = range(passage.first + first, passage.first + stop)
-            if 2 * len(heard[passage.path].intersection(frames)) >= len(frames):
-                continue
-            heard[passage.path].update(frames)
+    each = zip(passages, sources(passages), own_frames(passages), strict=True)
+    for number, (passage, source, own) in enumerate(each):
+        spoken = passage.utterances.clip(*own)
+        for first, stop in spoken[spoken[:, 0] < spoken[:, 1]]:
             parts.append(passage.values[first:stop])
             spans = _candidates(parts[-1], passage.rate)
             labels = np.broadcast_to((len(parts), source, number), (len(spans), 3))
@@ -166,7 +157,7 @@ def _speech(passages: Sequence[Passage]) -> _Speech | None:
     if not any(map(len, rows)):
         return None
     table = np.concatenate(rows)
-    axes = _axes(np.concatenate([part[:: at // _SAMPLE + 1] for part in parts]), _WIDTH)
+    axes = main_axes(np.concatenate([part[:: at // _SAMPLE + 1] for part in parts]), _WIDTH)
     values = np.concatenate([part @ axes for part in parts])
     return _Speech(values, table[:, :2], table[:, 2], table[:, 3], table[:, 4:])
 
@@ -182,7 +173,7 @@ def _candidates(values: np.ndarray, rate: float) -> np.ndarray:
 def _embedded(speech: _Speech) -> np.ndarray:
     embed, spans = Downsampling(_POINTS), speech.spans
     sample = embed(speech.values, spans[:: len(spans) // _SAMPLE + 1])
-    axes = _axes(sample, _SIZE)
+    axes = main_axes(sample, _SIZE)
     chunks = np.split(spans, range(_CHUNK, len(spans), _CHUNK))
     return np.concatenate([unit(embed(speech.values, chunk) @ axes) for chunk in chunks])
 
