@@ -115,6 +115,8 @@ def test_refusals(tmp_path):
         lipwise.discover([silence, hiss], tmp_path / "out")
     with pytest.raises(DataError, match="does not exist"):
         lipwise.discover(tmp_path / "absent.wav")
+    with pytest.raises(DataError, match="no recording"):
+        lipwise.discover([])
     for wrong in ({"method": "magic"}, {"clusters": 0}, {"method": "terms", "sweeps": 2}):
         with pytest.raises(UsageError):
             lipwise.discover(silence, **wrong)

@@ -19,6 +19,7 @@ import lipwise
 from lipwise.corpora import Record, records
 from lipwise.errors import DataError, UsageError
 from lipwise.explore.index import Index
+from lipwise.jobs.choices import check_features_target
 
 SAID = {
     "a": ["water", "help", "music", "yes"],
@@ -131,7 +132,7 @@ def test_what_cannot_be_searched(water, tapes, tmp_path):
     found = lipwise.search(tapes / "a.wav", Record(water, start=1, end=1.5))
     assert not found.hits
     assert "twice as long" in found.errors[0]
-    assert [hit.score for hit in lipwise.search(water, silent, top=1)] < [0.1]
+    assert lipwise.search(water, silent).hits[0].score < 0.1
 
 
 def test_the_commands(cli, water, tapes, tmp_path):
@@ -243,6 +244,31 @@ def test_what_an_index_refuses(water, tapes, tmp_path):
         with pytest.raises(DataError, match=problem):
             lipwise.index(tapes, folder)
         file.write_bytes(whole)
+
+
+def test_outputs_are_neither_recordings_nor_each_others_place(asked, water, tapes, tmp_path):
+    words = shutil.copytree(asked, tmp_path / "words")
+    index = lipwise.index(tapes, words / "index").path
+    hits = lipwise.search(water, index, out=words / "hits").page.parent
+    found = lipwise.discover(tapes, words / "found").page.parent
+    before = {path: path.read_bytes() for path in words.rglob("*") if path.is_file()}
+    for folder, what in ((index, "an index"), (hits, "the hits"), (found, "the results")):
+        with pytest.raises(DataError, match=f"holds {what}.*, not recordings"):
+            lipwise.discover(folder, tmp_path / "new")
+        if folder != found:
+            with pytest.raises(UsageError, match=f"holds {what}"):
+                lipwise.discover(tapes, folder)
+        if folder != hits:
+            with pytest.raises(UsageError, match=f"holds {what}"):
+                lipwise.search(water, tapes, out=folder)
+    for given in ((hits / "hits.csv", index), (water, hits / "hits.csv")):
+        with pytest.raises(UsageError, match="would be lost"):
+            lipwise.search(*given, out=hits)
+    with pytest.raises(UsageError, match="inside an index"):
+        check_features_target(index / "features.lipwise")
+    assert {path: path.read_bytes() for path in words.rglob("*") if path.is_file()} == before
+    assert not (tmp_path / "new").exists()
+    assert {record.text for record in records(words, every_label=True)} == {"music", "water"}
 
 
 def test_a_kill_or_a_full_disk_leaves_the_index_whole(cli, water, tapes, tmp_path):

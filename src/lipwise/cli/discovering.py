@@ -29,7 +29,8 @@ def discover(
         str, Option(metavar="kmeans|gibbs|bigram|terms", help="terms finds only what recurs.")
     ] = "kmeans",
     clusters: Annotated[
-        int | None, Option(metavar="N", help="The most to make. By default the speech decides.")
+        int | None,
+        Option(metavar="N", help="About so many, and no more. By default the speech decides."),
     ] = None,
     sweeps: Annotated[int | None, Option(metavar="N", help="Passes of the method.")] = None,
     polish: Annotated[

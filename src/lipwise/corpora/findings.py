@@ -12,10 +12,10 @@ from lipwise.annotations.ledger import Ledger
 from lipwise.annotations.table import unguarded
 from lipwise.corpora.folders import clips_in
 from lipwise.corpora.manifest import MAX_BYTES, Row, read_rows, record_of
+from lipwise.corpora.outputs import NAMES, TOKENS
 from lipwise.corpora.record import Record, spelt
 from lipwise.errors import DataError
 
-TOKENS, NAMES = "tokens.csv", "names.csv"
 BEST = 5  # tokens of each named cluster that become examples
 
 _NUMBER = re.compile(r"\+?(\d{1,3}(?:[,. \u00a0\u202f']\d{3})+|\d{1,9})(?:[.,]0{1,2})?")

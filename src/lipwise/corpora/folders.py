@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from lipwise.corpora.outputs import outputs_in
 from lipwise.corpora.record import Record
 from lipwise.errors import DataError
 from lipwise.media.names import entries, may_be_recording, numbered_pictures
@@ -18,14 +19,15 @@ def read_folder(root: Path, every_label: bool) -> list[Record]:
         parts = clip.relative_to(root).parts
         labelled = len(parts) > 1 or (len(parts) == 1 and os.path.isdir(clip))
         found.append(Record(clip, parts[0] if labelled else None))
+    if not found and (ours := outputs_in(root)):
+        raise DataError(f"{root}: holds {ours[0].what}, not recordings; {ours[0].instead}")
     if not found:
-        raise DataError(
-            f"{root}: holds no clips; put recordings in it, in one subfolder for each word"
-        )
+        layout = ", in one subfolder for each word" * every_label
+        raise DataError(f"{root}: holds no clips; put recordings in it{layout}")
     if every_label:
         used = {root / part for r in found for part in r.path.relative_to(root).parts[:1]}
         for path in entries(root):
-            if os.path.isdir(path) and path not in used:
+            if os.path.isdir(path) and path not in used and not outputs_in(path):
                 raise DataError(
                     f"{path}: holds no clips; add recordings of this word, or remove it"
                 )

@@ -19,6 +19,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from lipwise import modelfile
+from lipwise.corpora.outputs import INDEX
 from lipwise.errors import DataError, ModelError, UsageError
 from lipwise.explore.archive import Archive, Entry, append
 from lipwise.explore.shortlist import Lists
@@ -30,7 +31,7 @@ from lipwise.streams.features import Features
 FORMAT = 1
 MAX_FRAMES = (1 << 32) - 1
 
-_DESCRIPTION, _FEATURES, _LOCK = "lipwise-index.json", "features.lipwise", ".lock"
+_FEATURES, _LOCK = "features.lipwise", ".lock"
 _OURS = re.compile(rf"(frames|lists)-[0-9a-f]{{16}}(\.\w+\.npy)?|\.[0-9a-f]{{16}}\{PARTIAL}")
 _LEAST_PART = 100_000  # frames; fewer are searched exactly in less time than lists would take
 _MOST_PART = 12_000_000  # which bounds the memory that building lists takes
@@ -68,7 +69,7 @@ class _Contents:
 
 def is_index(path: Path) -> bool:
     """Whether it is one, whole or damaged."""
-    return os.path.isfile(path / _DESCRIPTION) or (
+    return os.path.isfile(path / INDEX) or (
         os.path.isfile(path / _FEATURES) and any(_OURS.fullmatch(p.name) for p in path.glob("fr*"))
     )
 
@@ -186,7 +187,7 @@ class Writer:
 
     def _describe(self) -> None:
         description = {"format": FORMAT, "home": str(self._folder), **vars(self._contents)}
-        with replacing(self._folder / _DESCRIPTION) as file:
+        with replacing(self._folder / INDEX) as file:
             file.write(json.dumps(description).encode())
 
     def _sweep(self) -> None:
@@ -246,7 +247,7 @@ def _interpreting(folder: Path) -> Iterator[None]:
 
 
 def _read(folder: Path) -> _Contents:
-    about = json.loads((folder / _DESCRIPTION).read_bytes())
+    about = json.loads((folder / INDEX).read_bytes())
     if about["format"] > FORMAT:
         raise DataError(
             f"{folder}: has format {about['format']}, from a newer lipwise than this one "

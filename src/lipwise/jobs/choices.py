@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lipwise import modelfile
 from lipwise.corpora import Record
+from lipwise.corpora.outputs import INDEXED, outputs_in
 from lipwise.errors import LipwiseError, MediaError, ModelError, UsageError
 from lipwise.media.container import has_picture, has_sound
 from lipwise.storage import check_writable
@@ -56,6 +57,8 @@ def check_model_target(out: Path) -> None:
 
 def check_features_target(out: Path) -> None:
     """Features take the place of features alone, never of a model that knows words."""
+    if INDEXED in outputs_in(out.parent):
+        raise UsageError(f"{out}: is inside an index; choose another place for the features")
     check_writable(out)
     if out.exists() and out.stat().st_size:
         with suppress(ModelError):

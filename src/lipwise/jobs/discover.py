@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lipwise.corpora import Data, Record, records
+from lipwise.corpora import Data, Record
 from lipwise.errors import DataError, MediaError, UsageError
 from lipwise.explore import discovery
 from lipwise.explore.embedding import Recurrent
@@ -17,7 +17,7 @@ from lipwise.jobs.findings import check_folder, write_findings
 from lipwise.jobs.marking import TIERED
 from lipwise.jobs.model import Model
 from lipwise.jobs.naming import named
-from lipwise.jobs.passages import chosen_features, each_passage
+from lipwise.jobs.passages import batch, chosen_features, each_passage
 from lipwise.jobs.spot import keyword_reader
 from lipwise.jobs.truth import check_truth, score_tokens
 from lipwise.results import Discovery, OnProgress, Progress, Token, ignore
@@ -59,13 +59,13 @@ def discover(
     """Find the words of DATA, whose labels are never read, and write them to the folder `out`.
 
     `method` is "kmeans", "gibbs", "bigram", or "terms" for only those stretches that recur.
-    `clusters` is the most to make; by default the speech decides. A keyword `model` names them.
-    `truth` has word times to score against, and `lexicon` their phones.
+    It makes about `clusters` and no more, or as many as the speech suggests. A keyword `model`
+    names them. `truth` has word times to score against, and `lexicon` their phones.
     """
     plan = _checked(discovery.Plan(method.lower(), clusters, sweeps, polish, seed))
     if lexicon and not truth:
         raise UsageError("a lexicon only serves to score; give --truth too, or leave it out")
-    found, phones = records(data, keep_going=True), Path(lexicon) if lexicon else None
+    found, phones = batch(data), Path(lexicon) if lexicon else None
     chosen = chosen_features(features, use, found)
     namer = keyword_reader(model) if model else None
     if out is not None:

@@ -13,7 +13,8 @@ from lipwise.annotations import FORMATS
 from lipwise.annotations.ledger import Ledger, write_listed
 from lipwise.annotations.tiers import Interval, Tier
 from lipwise.corpora import Record
-from lipwise.corpora.findings import NAMES, TOKENS, run_of
+from lipwise.corpora.findings import run_of
+from lipwise.corpora.outputs import DISCOVERED, NAMES, TOKENS, Output, outputs_in
 from lipwise.errors import UsageError
 from lipwise.jobs.marking import TIERED, check_tiers, write_tiers
 from lipwise.reports.listening import Clip, Group, check_page, write_page
@@ -26,15 +27,23 @@ TIERS = "tiers"  # the subfolder
 def check_folder(out: Path, records: Sequence[Record], formats: Sequence[str] = TIERED) -> None:
     """Fail now, not after the discovery, if `write_findings` would."""
     out = Path(os.path.abspath(out))
-    if os.path.exists(out) and not os.path.isdir(out):
-        raise UsageError(f"{out}: is no folder; name one")
-    ledger, sources = Ledger(out), {record.source for record in records}
+    check_place(out, DISCOVERED, (NAMES, TOKENS), records)
     for table in (out / NAMES, out / TOKENS):
-        if os.path.realpath(table) in {os.path.realpath(each) for each in sources if each}:
-            raise UsageError(f"{table}: is part of DATA and would be lost; give another --out")
-        ledger.check(table, "give another --out, since new clusters have other numbers")
+        Ledger(out).check(table, "give another --out, since new clusters have other numbers")
     check_tiers(records, out / TIERS, formats)
     check_page(out)
+
+
+def check_place(out: Path, kind: Output, tables: Sequence[str], given: Sequence[Record]) -> None:
+    """Results take the place of neither another kind's page and tiers, nor their own input."""
+    if os.path.exists(out) and not os.path.isdir(out):
+        raise UsageError(f"{out}: is no folder; name one")
+    if others := [each for each in outputs_in(out) if each != kind]:
+        raise UsageError(f"{out}: holds {others[0].what}; give another --out")
+    sources = {os.path.realpath(each) for each in {record.source for record in given} if each}
+    for table in (out / name for name in tables):
+        if os.path.realpath(table) in sources:
+            raise UsageError(f"{table}: is part of DATA and would be lost; give another --out")
 
 
 def write_findings(

@@ -10,15 +10,12 @@ from typing import NamedTuple
 from lipwise.annotations.ledger import Ledger, write_listed
 from lipwise.annotations.tiers import Interval, Tier
 from lipwise.corpora import Record
-from lipwise.corpora.findings import TOKENS
-from lipwise.errors import UsageError
-from lipwise.jobs.findings import TIERS, remove_stale
+from lipwise.corpora.outputs import HITS, SEARCHED
+from lipwise.jobs.findings import TIERS, check_place, remove_stale
 from lipwise.jobs.marking import check_tiers, write_tiers
 from lipwise.reports.listening import Clip, Group, check_page, write_page
 from lipwise.results import Hit, OnProgress, notify
 from lipwise.storage import table_bytes
-
-TABLE = "hits.csv"
 
 _COLUMNS = ("path", "start", "end", "text", "query", "score")
 
@@ -31,13 +28,14 @@ class Heading(NamedTuple):
     examples: Sequence[Record] = ()
 
 
-def check_hits(folder: Path, formats: Sequence[str], searched: Sequence[Record]) -> None:
+def check_hits(
+    folder: Path, formats: Sequence[str], searched: Sequence[Record], asked: Sequence[Record] = ()
+) -> None:
     """Fail now, not after the search, if `write_hits` would."""
-    if os.path.exists(folder / TOKENS):
-        raise UsageError(f"{folder}: holds the results of discover; give another --out")
+    check_place(folder, SEARCHED, (HITS,), [*asked, *searched])
     check_tiers(searched, folder / TIERS, formats)
     check_page(folder)
-    Ledger(folder).check(folder / TABLE)
+    Ledger(folder).check(folder / HITS)
 
 
 def write_hits(
@@ -66,7 +64,7 @@ def write_hits(
         )
         for h in hits
     )
-    write_listed({folder / TABLE: table_bytes(_COLUMNS, rows)})
+    write_listed({folder / HITS: table_bytes(_COLUMNS, rows)})
     if gone := [path for path in marks if not os.path.exists(path)]:
         notify(report, f"{gone[0]}: is not there; {len(gone)} such recordings get no tiers")
     tiers = {path: [Tier("hits", tuple(own))] for path, own in marks.items() if path not in gone}

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from lipwise.corpora import Data, Record, records
-from lipwise.errors import DataError, MediaError, UsageError
+from lipwise.corpora import Data, Record
+from lipwise.errors import MediaError, UsageError
 from lipwise.explore.index import Writer, check_target, is_index, updating
 from lipwise.jobs.archiving import by_recording, encoded
 from lipwise.jobs.choices import Place
-from lipwise.jobs.passages import chosen_features
+from lipwise.jobs.passages import batch, chosen_features
 from lipwise.media.names import numbered_pictures
 from lipwise.results import OnProgress, Progress, ignore, notify
 from lipwise.streams import cache
@@ -58,9 +58,7 @@ def index(
     """
     folder, options = Path(os.path.abspath(out)), LipOptions(face, cropped)
     check_target(folder)
-    found = records(data, keep_going=True)
-    if all(record.fault for record in found):
-        raise DataError(found[0].explain(found[0].fault) if found else "DATA names no recording")
+    found = batch(data)
     choose = partial(features_for, folder, features, use, found)
     if not is_index(folder):
         choose(None)  # a wrong name must not leave a folder behind

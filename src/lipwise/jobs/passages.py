@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from lipwise.corpora import Record
-from lipwise.errors import MediaError, UsageError
+from lipwise.corpora import Data, Record, records
+from lipwise.errors import DataError, MediaError, UsageError
 from lipwise.frames import Span
 from lipwise.jobs.choices import Place, voice_or_lips
 from lipwise.jobs.recordings import Outcome, each_record
@@ -13,6 +13,14 @@ from lipwise.streams.features import Features, Passage
 from lipwise.streams.lips import LipOptions
 from lipwise.streams.senses import streams_of
 from lipwise.streams.track import Track
+
+
+def batch(data: Data) -> list[Record]:
+    """What DATA names, faults and all, unless there is nothing else."""
+    found = records(data, keep_going=True)
+    if all(record.fault for record in found):
+        raise DataError(found[0].explain(found[0].fault) if found else "DATA names no recording")
+    return found
 
 
 def chosen_features(name: Place | None, use: str | None, found: Sequence[Record]) -> Features:

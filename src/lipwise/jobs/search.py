@@ -88,7 +88,7 @@ def search(
     words = None if truth is None else true_words(truth)
     folder = Path(os.path.abspath(out)) if out else None
     if folder:
-        check_hits(folder, formats, found)
+        check_hits(folder, formats, found, asked)
 
     known, frames, errors = heard(asked, chosen, options, join)
     if not frames:
