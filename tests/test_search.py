@@ -113,6 +113,7 @@ def test_by_lips_and_by_both(talker, clip, tmp_path):
     query = write(tmp_path / "query.mkv", say("water", 1), video=clip)
     assert lipwise.search(query, takes, use="both").hits[0].path == takes[1]
     assert lipwise.search(clip, takes).hits[0].path == takes[1]  # a silent film
+    assert lipwise.search(clip, takes, features="encoder").hits[0].path == takes[1]
 
 
 def test_what_cannot_be_searched(water, tapes, tmp_path):
@@ -197,6 +198,16 @@ def test_an_index_follows_its_recordings(water, tapes, tmp_path, monkeypatch):
     assert update(moved, moved / "index") == (0, 0, 2, 0)
     assert update(moved, moved / "index", prune=True) == (0, 0, 2, 1)
     assert {hit.path.stem for hit in lipwise.search(water, moved / "index")} == {"c", "z"}
+
+
+def test_hits_in_a_recording_that_was_cut_since_are_warned_of(water, tapes, tmp_path):
+    folder, updates = lipwise.index(tapes, tmp_path / "index").path, []
+    (tapes / "b.wav").touch()
+    write(tapes / "a.wav", sentence("a")[0][RATE:])
+    lipwise.search(water, folder, progress=updates.append)
+    assert [each.note.partition(":")[0] for each in updates if each.notice] == [
+        str(tapes / "a.wav")
+    ]
 
 
 def test_lists_grow_with_an_index(water, tapes, tmp_path, monkeypatch):

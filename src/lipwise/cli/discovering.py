@@ -15,6 +15,7 @@ from lipwise.cli.options import (
     Json,
     OutFolder,
     Tiered,
+    Tiers,
     Truth,
     UseVoice,
 )
@@ -66,7 +67,7 @@ def discover(
             model=model,
             truth=truth,
             lexicon=lexicon,
-            formats=formats or ("textgrid", "eaf"),
+            formats=formats or list(Tiers),
             seed=seed,
             face=face,
             cropped=cropped,

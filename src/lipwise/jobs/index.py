@@ -11,6 +11,7 @@ from pathlib import Path
 
 from lipwise.corpora import Data, Record
 from lipwise.errors import MediaError, UsageError
+from lipwise.explore.archive import Entry
 from lipwise.explore.index import Writer, check_target, is_index, updating
 from lipwise.jobs.archiving import by_recording, encoded
 from lipwise.jobs.choices import Place
@@ -119,6 +120,13 @@ def features_for(
             "leave out --features to use its own, or make another index"
         )
     return own
+
+
+def has_changed(entry: Entry) -> bool:
+    """Whether its recording has another size by now. Copying one changes the rest of its stamp."""
+    with suppress(OSError, MediaError):
+        return _stamp(Path(entry.path)).partition(" ")[0] != entry.stamp.partition(" ")[0]
+    return False
 
 
 def _key(record: Record) -> tuple[str, float | None, float | None]:

@@ -16,7 +16,7 @@ from lipwise.explore.search import Match, fed_back, matches
 from lipwise.jobs.archiving import by_recording, encoded
 from lipwise.jobs.choices import Place, default_use, voice_or_lips
 from lipwise.jobs.hits import Heading, check_hits, write_hits
-from lipwise.jobs.index import features_for
+from lipwise.jobs.index import features_for, has_changed
 from lipwise.jobs.judging import judged
 from lipwise.jobs.marking import TIERED
 from lipwise.jobs.passages import chosen_features
@@ -82,7 +82,8 @@ def search(
         found = _records(data.archive) if out else []
     else:
         found = records(data, keep_going=True)
-        if not (use or features) and voice_or_lips(asked) == "lips" == default_use(found):
+        either = not use and os.fspath(features or "encoder").lower() == "encoder"
+        if either and voice_or_lips(asked) == "lips" == default_use(found):
             use = "lips"  # the queries are silent films
         chosen = chosen_features(features, use, found)
     words = None if truth is None else true_words(truth)
@@ -98,6 +99,8 @@ def search(
     best = _search(archive, None if exact else index, frames, top, feedback, progress)
     errors += [_unmatched(known[number], archive) for number in frames if not best[number]]
     hits = [_hit(archive, number, match) for number in frames for match in best[number]]
+    if index:
+        _check_current([archive.entries[m.entry] for own in best.values() for m in own], progress)
     page, figures = None, []
     if folder:
         headings = [Heading(each.name, each.text, each.examples) for each in known]
@@ -164,6 +167,15 @@ def _search(
         first = run("Finding examples", queries, 10)
         queries = [fed_back(archive, *pair) for pair in zip(queries, first, strict=True)]
     return dict(zip(frames, run("Searching", queries, top), strict=True))
+
+
+def _check_current(entries: Sequence[Entry], report: OnProgress) -> None:
+    for entry in filter(has_changed, {entry.path: entry for entry in entries}.values()):
+        notify(
+            report,
+            f"{entry.path}: has changed since it was indexed, so its hits may have the wrong "
+            "times; run lipwise index again",
+        )
 
 
 def _times(archive: Archive, entry: Entry, at: int, length: int) -> tuple[float, float]:
