@@ -15,6 +15,7 @@ from lipwise.cli.options import (
     Json,
     OutFolder,
     Tiered,
+    Tiers,
     Truth,
     UseVoice,
 )
@@ -29,7 +30,8 @@ def discover(
         str, Option(metavar="kmeans|gibbs|bigram|terms", help="terms finds only what recurs.")
     ] = "kmeans",
     clusters: Annotated[
-        int | None, Option(metavar="N", help="The most to make. By default the speech decides.")
+        int | None,
+        Option(metavar="N", help="About so many, and no more. By default the speech decides."),
     ] = None,
     sweeps: Annotated[int | None, Option(metavar="N", help="Passes of the method.")] = None,
     polish: Annotated[
@@ -65,7 +67,7 @@ def discover(
             model=model,
             truth=truth,
             lexicon=lexicon,
-            formats=formats or ("textgrid", "eaf"),
+            formats=formats or list(Tiers),
             seed=seed,
             face=face,
             cropped=cropped,
