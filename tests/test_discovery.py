@@ -95,6 +95,14 @@ def test_other_features_and_terms(spoken):
     assert 0.3 < figure(found, "coverage") < 1
 
 
+def test_a_word_list_with_few_takes(tmp_path):
+    said = [*WORDS, *WORDS[::-1], "moyale", "pon"]
+    sound, _ = voices.spaced([voices.say(word, seed) for seed, word in enumerate(said)])
+    tokens = lipwise.discover(voices.write(tmp_path / "list.wav", sound)).tokens
+    pairs = {(word, token.cluster) for word, token in zip(said, tokens, strict=True)}
+    assert len(pairs) == len({token.cluster for token in tokens}) == len(set(said))
+
+
 def test_silent_video(talker):
     found = lipwise.discover(talker / "train", truth=talker / "train")
     assert figure(found, "WER (many-to-one)") < 0.25

@@ -18,7 +18,8 @@ from lipwise.results import OnProgress, Progress
 
 _DENSITY = 0.35  # clusters for each second of speech, where their number is not given
 _CLUSTERS = (150, 1000)  # and the limits to that, and to those that are polished
-_TOKENS = 5  # for each cluster, at the least
+_OFTEN, _FEW = 10, 60  # a list of so few words, each said so often, is better served by templates
+_TOKENS = 4  # for each cluster, at the least
 _SPREAD = 0.2  # the squared distance that the mixture expects from a token to its mean
 _COLDNESS = (0.01, 0.505, 1.0)
 
@@ -62,6 +63,8 @@ class Plan:
         words = int(lattice.likeliest().sum())
         if self.clusters and not self.polish:
             return min(self.clusters, words)
+        if speech.is_list:  # where a word may well be said only once
+            return min(words, max(self.clusters or 0, _CLUSTERS[1]))
         wanted = np.clip(self.clusters or _DENSITY * speech.seconds, *_CLUSTERS)
         return max(int(min(wanted, words // _TOKENS)), 1)
 
@@ -73,14 +76,29 @@ def words(
     rng = np.random.default_rng(plan.seed)
     tokens, slowness = _segmented(speech, plan, embedder, rng, progress)
     if plan.polish:
-
-        def done(share: float) -> None:
-            progress(Progress("Polishing", share))
-
-        tokens = polished(speech, tokens, slowness, plan.clusters or 1, done)
-        tokens = grouped(speech, tokens, plan.clusters, rng)
+        tokens = _refined(speech, tokens, slowness, plan.clusters, rng, progress)
     tokens[:, 2] = np.argsort(np.argsort(-np.bincount(tokens[:, 2]), kind="stable"))[tokens[:, 2]]
     return tokens, aligned(speech.values, tokens, templates(speech.values, tokens))[1]
+
+
+def _refined(
+    speech: Speech,
+    tokens: np.ndarray,
+    slowness: float,
+    count: int | None,
+    rng: np.random.Generator,
+    progress: OnProgress,
+) -> np.ndarray:
+    if speech.is_list:
+        listed = grouped(speech, tokens, None, rng, takes=True)
+        sizes = np.bincount(listed[:, 2])
+        if np.median(sizes[listed[:, 2]]) < _OFTEN or np.count_nonzero(sizes > 1) > _FEW:
+            return grouped(speech, tokens, count, rng, takes=True) if count else listed
+        tokens = listed
+    tokens = polished(
+        speech, tokens, slowness, count or 1, lambda share: progress(Progress("Polishing", share))
+    )
+    return grouped(speech, tokens, count, rng)
 
 
 def _segmented(

@@ -12,8 +12,9 @@ from lipwise.explore.speech import RATE, Speech
 from lipwise.kernels.distances import unit
 from lipwise.kernels.dtw import Bank
 
-_APART = 0.25  # the likeness that two clusters are credited with if no one says both
-_SHARED = 0.55  # of the meetings that one speaker's words would have, at which they get none
+_APART = 0.27  # the likeness that two clusters are credited with if no one says both
+_TAKES = (0.6, 0.1)  # the likeness needed and that credit, in a list, whose takes are rougher
+_SHARED = 0.75  # of the meetings that one speaker's words would have, at which they get none
 _STINT = 30 * RATE  # frames for which one person is taken to speak, where speakers have no names
 _CLOSED = (0.35, 0.1)  # the least silhouette of words, and for each nat of their entropy
 _SIZE = 5  # tokens in a cluster of a large vocabulary
@@ -23,13 +24,21 @@ _MOST_PARTS = 256  # of one cluster, which keeps the time linear
 
 
 def grouped(
-    speech: Speech, tokens: np.ndarray, count: int | None, rng: np.random.Generator
+    speech: Speech,
+    tokens: np.ndarray,
+    count: int | None,
+    rng: np.random.Generator,
+    *,
+    takes: bool = False,
 ) -> np.ndarray:
-    """Tokens as `polished` gives them, in about `count` clusters and no more, or as many as fit."""
+    """Tokens in about `count` clusters and no more, or in as many as fit.
+
+    With `takes`, each cluster is only a take or two of a whole word.
+    """
     if count is None or count <= tokens[:, 2].max():
         models = templates(speech.values, tokens)
-        groups = _merged(speech, tokens, likeness(models), count)
-        if count or _are_words(speech.values, tokens, models, groups):
+        groups = _merged(speech, tokens, likeness(models), count, takes)
+        if count or speech.is_list or _are_words(speech.values, tokens, models, groups):
             return renumbered(np.column_stack([tokens[:, :2], groups[tokens[:, 2]]]))
     vectors = Downsampling(_POINTS)(speech.values, tokens[:, :2])
     parted = _split(vectors, tokens[:, 2], count or len(tokens) // _SIZE, rng)
@@ -76,7 +85,9 @@ def _split(
     return parted
 
 
-def _merged(speech: Speech, tokens: np.ndarray, alike: np.ndarray, count: int | None) -> np.ndarray:
+def _merged(
+    speech: Speech, tokens: np.ndarray, alike: np.ndarray, count: int | None, takes: bool
+) -> np.ndarray:
     """Each cluster's group, by average linkage.
 
     Two accents of one word are as far apart as two like words. But no one says both accents, so
@@ -85,17 +96,18 @@ def _merged(speech: Speech, tokens: np.ndarray, alike: np.ndarray, count: int | 
     sizes = np.bincount(tokens[:, 2]) * 1.0
     meetings, groups = _meetings(speech, tokens), np.arange(len(sizes))
     live = np.ones(len(sizes), bool)
+    least, credit = _TAKES if takes else (ALIKE, _APART)
 
     def merits(one: int) -> np.ndarray:
         own = meetings.diagonal()
         apart = 1 - (meetings[one] + 0.3) / (_SHARED * np.sqrt(own[one] * own) + 0.3)
-        merit = alike[one] + _APART * apart.clip(0)
+        merit = alike[one] + credit * apart.clip(0)
         return np.where(live & live[one] & (np.arange(len(live)) != one), merit, -np.inf)
 
     table = np.array([merits(one) for one in range(len(sizes))])
     for _ in range(len(sizes) - (count or 1)):
         one, other = divmod(int(table.argmax()), len(table))
-        if table[one, other] < ALIKE:
+        if table[one, other] < least:
             if count is None:
                 break
             # Of merges that are forced, the one that puts the fewest tokens wrong (Ward's rule).

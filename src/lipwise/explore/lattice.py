@@ -15,7 +15,6 @@ _POINTS, _WIDTH = 6, 24  # of its embedding
 _USUAL = 0.21 * RATE  # frames in a syllable of ordinary speech
 _WORD = 13  # and in its words
 _SLOWEST = 2.2
-_ALONE, _LISTED = 1.1 * RATE, 0.8  # a list has such a share of its speech in utterances so short
 _BATCH = 16_384  # candidates embedded at a time
 
 # The odds of a word boundary at a landmark, in the unit of a cluster's cost. Set on four corpora.
@@ -23,7 +22,7 @@ _ODDS = 0.5
 _CHANGE, _FALL, _LEVEL, _DEPTH = 3.0, 1.3, -0.8, 1.15
 _HOPELESS = -3.5
 _SHORT, _LONG, _VOWELLESS = 1.7, 2.5, 4.2  # and what is taken off for a word that is so
-_SLOWNESS = 9.0  # and for each landmark, for each factor of e by which the speech is slow
+_SLOWNESS = 7.0  # and for each landmark, for each factor of e by which the speech is slow
 
 
 @dataclass(frozen=True)
@@ -102,8 +101,7 @@ def _slowness(speech: Speech) -> float:
 
     A list of words with pauses between them is the slowest of all.
     """
-    lengths = np.diff(speech.bounds)
-    if lengths[lengths <= _ALONE].sum() >= _LISTED * lengths.sum():
+    if speech.is_list:
         return _SLOWEST
     vowels = peaks(speech.sonority - speech.sonority.min(), 3)
     gaps = np.diff(vowels)[np.diff(speech.utterance(vowels)) == 0]

@@ -17,7 +17,7 @@ from lipwise.runtime import usable_cores
 
 _ROUNDS = 8
 _STATES = (6, 75)  # of a template; the least fits three frames
-_LEAST = 4  # tokens that make a template
+_LEAST, _TOKENS = 4, 60  # tokens that make a template, and in all for each of those
 _ENTRY, _RARITY = 0.8, 0.1  # the cost of a token, and of each factor of e by which it is rare
 ALIKE = 0.77  # the likeness at which two templates become one
 _BOUND = 0.35  # the share of both clusters' tokens in a pair that makes it one word
@@ -37,7 +37,8 @@ def polished(
         tokens = renumbered(_joined(tokens, fresh) if number >= 2 else tokens)
         tokens = renumbered(_merged(speech.values, tokens, least))
         sizes = np.bincount(tokens[:, 2])
-        if not (kept := np.flatnonzero(sizes >= _LEAST)).size:
+        enough = np.clip(len(tokens) // _TOKENS, 2, _LEAST)
+        if not (kept := np.flatnonzero(sizes >= enough)).size:
             break
         models = templates(speech.values, tokens)
         costs = _ENTRY * slowness**2 - _RARITY * np.log(sizes[kept] / sizes.max())

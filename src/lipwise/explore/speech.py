@@ -20,12 +20,13 @@ _WIDTH = 40  # principal components of a frame
 _SAMPLE = 20_000  # frames from which they are found
 _PAUSE = 8  # frames
 _LONGEST = 20 * RATE
+_ALONE, _LISTED = 1.1 * RATE, 0.8  # a list has such a share of its speech in utterances so short
 _NEARBY = 3 * RATE // 2  # frames on either side
 _FAINT = 0.45  # the strength down to which the edge of a word holds something of it
 _FADING = 5  # frames for which it may be that faint
 _RANGE = 42  # decibels below the strongest sound nearby, under which nothing counts
 _VOWEL_RANGE, _VOWEL_RISE = 32, 10  # the same for sonority, and its rise over the background
-_BREATH = 18  # decibels by which a stretch that is no speech falls short of the vowels near it
+_BREATH = 25  # decibels by which a stretch that is no speech falls short of the vowels near it
 
 
 class Heard(NamedTuple):
@@ -72,6 +73,12 @@ class Speech:
     @property
     def seconds(self) -> float:
         return len(self.values) / RATE
+
+    @property
+    def is_list(self) -> bool:
+        """Whether it is mostly single words, with pauses between them."""
+        lengths = np.diff(self.bounds)
+        return bool(lengths[lengths <= _ALONE].sum() >= _LISTED * lengths.sum())
 
     def utterance(self, frames: np.ndarray) -> np.ndarray:
         """The one that holds each."""
