@@ -16,8 +16,8 @@ from lipwise.explore.speech import Speech
 from lipwise.kernels.onepass import aligned
 from lipwise.results import OnProgress, Progress
 
-_DENSITY = 0.35  # clusters for each second of speech, where their number is not given
-_CLUSTERS = (150, 1000)  # and the limits to that, and to those that are polished
+_DENSITY = 0.25  # clusters for each second of speech, where their number is not given
+_CLUSTERS = (200, 1000)  # and the limits to that, and to those that are polished
 _OFTEN, _FEW = 10, 60  # a list of so few words, each said so often, is better served by templates
 _TOKENS = 4  # for each cluster, at the least
 _SPREAD = 0.2  # the squared distance that the mixture expects from a token to its mean

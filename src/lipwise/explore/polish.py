@@ -20,7 +20,7 @@ _STATES = (6, 75)  # of a template; the least fits three frames
 _LEAST, _TOKENS = 4, 60  # tokens that make a template, and in all for each of those
 _ENTRY, _RARITY = 0.8, 0.1  # the cost of a token, and of each factor of e by which it is rare
 ALIKE = 0.77  # the likeness at which two templates become one
-_BOUND = 0.35  # the share of both clusters' tokens in a pair that makes it one word
+_BOUND = 0.38  # the share of both clusters' tokens in a pair that makes it one word
 _BLOCK = 4096  # frames that a thread reads at a time
 
 
