@@ -17,6 +17,7 @@ _TAKES = (0.6, 0.1)  # the likeness needed and that credit, in a list, whose tak
 _SHARED = 0.75  # of the meetings that one speaker's words would have, at which they get none
 _STINT = 30 * RATE  # frames for which one person is taken to speak, where speakers have no names
 _CLOSED = (0.35, 0.1)  # the least silhouette of words, and for each nat of their entropy
+_SMALL = 100  # words in a small vocabulary, at most
 _SIZE = 5  # tokens in a cluster of a large vocabulary
 _POINTS = 5
 _SAMPLE = 500  # tokens from which the silhouette is found
@@ -48,7 +49,9 @@ def grouped(
 def _are_words(
     values: np.ndarray, tokens: np.ndarray, models: list[np.ndarray], groups: np.ndarray
 ) -> bool:
-    """Whether tokens are much nearer their own template than the next group's."""
+    """Whether there are few groups, and tokens are much nearer their own than the next."""
+    if len(np.unique(groups)) > _SMALL:
+        return False
     bank, sample = (
         Bank([unit(each) for each in models], "dot"),
         tokens[:: len(tokens) // _SAMPLE + 1],
