@@ -12,7 +12,7 @@ SPACE = 128  # dimensions that speech and pictures share
 
 _CHANNELS = (24, 48, 96, 96, 192)
 _POOLED_AFTER = (0, 1, 3)
-_DROPOUT = 0.15
+_DROPOUT = 0.2
 
 
 class _Convolution(nn.Module):

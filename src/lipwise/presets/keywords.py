@@ -40,7 +40,7 @@ NETWORKS = {
         modern=True,
         rate=4e-3,
         batch=32,
-        epochs=60,
+        epochs=70,
     ),
     # Kamper, Settle, Shakhnarovich and Livescu, 2017.
     "cnn": Listening(

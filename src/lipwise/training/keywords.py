@@ -70,7 +70,13 @@ def train_speech(pairs: Pairs, spec: Listening, epochs: int | None, stages: Stag
     truth = torch.from_numpy(pairs.targets[held])
     steps = math.ceil((epochs or spec.epochs) * len(wanted) / spec.batch)
     steps = steps if epochs else int(np.clip(steps, _LEAST_STEPS, _MOST_EPOCHS_AT))
-    task = loop.Task(loss, lambda: judged(held_odds(), truth), steps, spec.rate, stages.seed)
+
+    def validate() -> tuple[float, float]:
+        """Against noisy labels the loss is least while the words are half learnt, so it ties."""
+        loss, accuracy = judged(held_odds(), truth)
+        return loss * (not spec.modern), accuracy
+
+    task = loop.Task(loss, validate, steps, spec.rate, stages.seed)
     inputs = [*pairs.captions, pairs.targets, pairs.held]
     about = stages.fit(
         "Training", both, task, inputs, network.body.parameters() if spec.modern else ()

@@ -15,11 +15,13 @@ from torch.optim import AdamW, Optimizer
 from lipwise.results import OnProgress, notify
 from lipwise.training import loop
 from lipwise.training.checkpoint import State
+from lipwise.training.loading import half_precision
 from lipwise.training.optimizers import Muon
 
 CLEAR = 0.2  # the weight from which a soft label says something
 
 _DECAY = 0.1
+_MACS = 10**9  # of a batch, roughly
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Stages:
             notify(
                 self.report, f"{name}: resuming an interrupted run at {state.position.done:.0%}."
             )
+        task = replace(task, precision=half_precision("auto", self.device, _MACS))
         until = (1 - share) * time.monotonic() + share * self.deadline
         loop.fit(
             state, task, until, checkpoint, lambda news: self.report(replace(news, stage=name))

@@ -14,7 +14,7 @@ from lipwise.training import loop
 from lipwise.training.stages import Stages, batcher, held_out, judged, prior_odds, tagging_loss
 
 _BATCH, _RATE = 32, 5e-3
-_EPOCHS, _STEPS = 100, (300, 20_000)
+_EPOCHS, _STEPS = 60, (300, 20_000)
 _VALIDATED = 500  # pictures at most
 _SHARE = 0.6  # of the time that is left, at most
 _TURN, _ZOOM, _SHIFT = 0.2, 0.25, 0.2  # radians; a log; halves of the shorter side
