@@ -63,6 +63,12 @@ class Grounding:
         if self.vocabulary is not None and not 1 <= self.vocabulary <= MAX_WORDS:
             raise UsageError(f"vocabulary is {self.vocabulary}; give 1 to {MAX_WORDS:,} words")
 
+    @property
+    def source(self) -> str:
+        """Of the labels."""
+        given = {"transcripts": self.oracle, "tagger": self.tagger, "tags": self.tags}
+        return next((name for name, value in given.items() if value), "translations")
+
 
 def train_keywords(request: Request, given: Grounding) -> Model:
     arch = (given.arch or DEFAULT).lower()
@@ -91,9 +97,8 @@ def train_keywords(request: Request, given: Grounding) -> Model:
         )
         kept, captions = _captions(request, found, features)
         found, targets = [found[k] for k in kept], labelled.targets
-        groups = np.unique([str(r.image or (r.path, r.start)) for r in found], return_inverse=True)[
-            1
-        ]
+        subjects = [str(r.image or (r.path, r.start)) for r in found]
+        groups = np.unique(subjects, return_inverse=True)[1]
         held = np.array([record.split == "val" for record in found])
         if request.val and not held.any():
             raise DataError(f"{_name(request.val)}: none of it can be used; correct the --val data")
@@ -113,15 +118,6 @@ def train_keywords(request: Request, given: Grounding) -> Model:
 
     report(Progress("Exporting", 0))
     longest = np.percentile([len(each) for each in captions], 95) / features.rate
-    source = (
-        "transcripts"
-        if given.oracle
-        else "tagger"
-        if tagger
-        else "tags"
-        if given.tags
-        else "translations"
-    )
     description = about | {
         "kind": KIND,
         "labels": labelled.vocabulary,
@@ -129,7 +125,7 @@ def train_keywords(request: Request, given: Grounding) -> Model:
         "encoders": {s: {"preprocessing": SENSES[s].preprocessing} for s in features.encoders},
         "features": features.stored.description,
         "arch": arch,
-        "labelled_by": source,
+        "labelled_by": given.source,
         "stop_words": sorted(stops),
         "window": round(max(float(longest), _LEAST_WINDOW), 2),
         "training": learnt.about | {"seed": request.seed},
@@ -152,12 +148,10 @@ def _pairs(request: Request, given: Grounding) -> tuple[list[Record], list[Recor
     ]
     if request.val:
         held = records(request.val, sentences=given.oracle)
-        listed, found = (
-            listed + held,
-            found + [replace(r, split="val") for r in split_of(held, "val")],
-        )
+        listed += held
+        found += [replace(record, split="val") for record in split_of(held, "val")]
     found = require_transcripts(found) if given.oracle else [replace(r, text=None) for r in found]
-    if not (given.oracle or given.tagger or given.tags) and any(r.translation for r in found):
+    if given.source == "translations" and any(r.translation for r in found):
         cause = "has no translation; fill it in"
         found = [
             r if r.translation or r.fault else replace(r, fault=f"{r.path}: {cause}") for r in found
