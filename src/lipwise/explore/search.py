@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lipwise.explore.archive import FULL, Archive, quantised, walled
-from lipwise.explore.shortlist import Lists, likely_ends, slack
+from lipwise.explore.shortlist import Lists, Mapper, likely_ends, slack
 from lipwise.kernels.averaging import average
 from lipwise.kernels.distances import unit
 from lipwise.kernels.subsequence import WALL, lengths, peaks, products, totals
@@ -83,15 +83,19 @@ def matches(
 
     def finish(query: np.ndarray, first: int, ends: _Ends) -> list[Match]:
         if first:
-            likely = likely_ends(archive, lists, query, wanted(query))
+            likely = likely_ends(archive, lists, query, wanted(query), within)
             # Few matches are much longer than the query, so only the best get room for that.
-            rough = _best([ends, *_around(archive, query, likely, len(query) * 6 // 5)], keep)
+            rough = _best(
+                [ends, *_around(archive, query, likely, len(query) * 6 // 5, within)], keep
+            )
             again = _around(archive, query, np.sort(rough.places), 2 * len(query))
             ends = _best([ends, *again], keep)
         return _apart(archive, query, ends, top)
 
     found, pool = [], ThreadPoolExecutor(threads)
-    each_of = pool.map if threads > 1 else map
+    each_of: Mapper = pool.map if threads > 1 else map
+    # The threads share out the queries or, if there are few, the work of each.
+    among, within = (each_of, map) if len(queries) >= threads else (map, each_of)
     share = len(starts) / (len(starts) + 5 * any(froms))  # a shortlist is about so many blocks
     try:
         for done, scanned in enumerate(each_of(scan, starts), 1):
@@ -99,7 +103,7 @@ def matches(
                 best[number] = ends = _best([best[number], ends], keep)
                 floors[number] = ends.sums[-1] - 1 if len(ends.sums) == keep else -np.inf
             report(share * done / len(starts))
-        for own in each_of(finish, queries, froms, best):
+        for own in among(finish, queries, froms, best):
             found.append(own)
             report(share + (1 - share) * len(found) / len(queries))
     finally:
@@ -140,11 +144,14 @@ def _products(queries: Sequence[np.ndarray], frames: np.ndarray) -> Iterator[np.
             rows = rows[len(query) :]
 
 
-def _around(archive: Archive, query: np.ndarray, likely: np.ndarray, lead: int) -> Iterator[_Ends]:
+def _around(
+    archive: Archive, query: np.ndarray, likely: np.ndarray, lead: int, each_of: Mapper = map
+) -> Iterator[_Ends]:
     """The same near some places, laid end to end with `lead` frames before each."""
     near = slack(len(query), archive.rate)
     each = max(_BLOCK // (lead + 2 * near), 1)
-    for some in (likely[at : at + each] for at in range(0, len(likely), each)):
+
+    def ends(some: np.ndarray) -> _Ends:
         opening = np.diff(some, prepend=-np.inf) > lead + 2 * near
         firsts, stops = some[opening] - near - lead - WALL, some[np.roll(opening, -1)] + near + 1
         sizes = stops - firsts
@@ -154,7 +161,9 @@ def _around(archive: Archive, query: np.ndarray, likely: np.ndarray, lead: int) 
         sums = totals(products(query, stored), np.flatnonzero(walled(stored)))
         found = peaks(sums, _reach(query))
         found = found[(inside[found] >= WALL + lead) & (archive.owners(places[found]) >= 0)]
-        yield _Ends(places[found], sums[found])
+        return _Ends(places[found], sums[found])
+
+    return each_of(ends, [likely[at : at + each] for at in range(0, len(likely), each)])
 
 
 def _best(found: Sequence[_Ends], count: int) -> _Ends:

@@ -6,14 +6,17 @@ place where the query would end (after Jansen and Van Durme, 2012).
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from lipwise.explore.archive import FULL, Archive, quantised, walled
 from lipwise.kernels.distances import unit
 from lipwise.kernels.subsequence import products
+
+Mapper = Callable[..., Iterator[Any]]  # `map`, or a pool's
 
 _HOP = 0.06  # seconds from one window to the next, whose frames are averaged into a slice
 _SLICES = 4  # in a window
@@ -25,7 +28,9 @@ _BATCH = 1 << 13  # windows at a time
 
 _LOOKUPS = 24  # windows of a query, at most
 _SKIMMED = 8
-_OPENED = 80  # lists of each part that a query looks in
+# A vote is packed below its mark, since sorting numbers is far quicker than sorting by them.
+_STEPS, _LEVELS = 1 << 16, 1 << 20
+_OPENED = 64  # lists of each part that a query looks in
 
 
 @dataclass(frozen=True)
@@ -86,7 +91,7 @@ class Lists:
     def compare(self, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The places in the lists near these windows, and the (window, place) similarities."""
         asked = windows @ self.basis
-        ranked = np.argsort(-(asked @ self.centres.T), 1)[:, :_OPENED].T.ravel()  # taking turns
+        ranked = _greatest(asked @ self.centres.T, _OPENED).T.ravel()  # taking turns
         turns = np.sort(np.unique(ranked, return_index=True)[1])
         opened = np.sort(ranked[turns[:_OPENED]])
         parts = list(map(slice, self.bounds[opened].tolist(), self.bounds[opened + 1].tolist()))
@@ -100,7 +105,7 @@ def slack(length: int, rate: float) -> int:
 
 
 def likely_ends(
-    archive: Archive, parts: Sequence[Lists], query: np.ndarray, wanted: int
+    archive: Archive, parts: Sequence[Lists], query: np.ndarray, wanted: int, each_of: Mapper = map
 ) -> np.ndarray:
     """At most `wanted` places, in order."""
     hop, length = _hop(archive.rate), len(query)
@@ -111,7 +116,7 @@ def likely_ends(
     offsets = (np.linspace(inset, length - inset, count) - reach / 2).round().astype(int)
     padded = np.pad(query, ((reach, reach), (0, 0)))
     windows = _windows(padded[reach + offsets[:, None] + np.arange(reach)], hop)[:, 0]
-    found = [part.compare(windows) for part in parts]
+    found = list(each_of(lambda part: part.compare(windows), parts))
     places = np.concatenate([places for places, _ in found])
     size, cells, votes = slack(length, archive.rate), [], []
     for window, offset in enumerate(offsets):
@@ -122,13 +127,23 @@ def likely_ends(
         ends = places[best].astype(np.int64) + (length - 1 - offset)
         # A vote counts at the marks on both sides, and a window has one vote at each: its best.
         both = (ends[:, None] // size + (0, 1)).ravel()
-        order = np.argsort(both)
-        firsts = np.flatnonzero(np.diff(both[order], prepend=-np.inf))
-        cells.append(both[order[firsts]])
-        votes.append(np.maximum.reduceat(similar[best[order // 2]], firsts) - floor)
-    marks, which = np.unique(np.concatenate(cells), return_inverse=True)
-    sums = np.bincount(which, np.concatenate(votes))
-    return np.sort(marks[np.argsort(-sums)[:wanted]]) * size
+        excess = ((similar[best] - floor) * _STEPS / FULL).astype(np.int64).repeat(2)
+        both, excess = np.divmod(np.sort(both * _LEVELS + excess), _LEVELS)
+        lasts = np.flatnonzero(np.diff(both, append=np.inf))
+        cells.append(both[lasts])
+        votes.append(excess[lasts])
+    packed = np.sort(np.concatenate(cells) * _LEVELS + np.concatenate(votes))
+    marks, excess = np.divmod(packed, _LEVELS)
+    firsts = np.flatnonzero(np.diff(marks, prepend=-np.inf))
+    marks, sums = marks[firsts], np.add.reduceat(excess, firsts)
+    return np.sort(marks[_greatest(sums, wanted)]) * size
+
+
+def _greatest(values: np.ndarray, count: int) -> np.ndarray:
+    """Their places along the last axis, the greatest first."""
+    count = min(count, values.shape[-1])
+    some = np.argpartition(-values, count - 1, -1)[..., :count] if count else values.astype(int)
+    return np.take_along_axis(some, np.argsort(-np.take_along_axis(values, some, -1), -1), -1)
 
 
 def _hop(rate: float) -> int:
