@@ -72,15 +72,18 @@ def test_a_killed_run_ends_as_an_unbroken_one(pair, tmp_path):
     assert curves.read_text() == unbroken.read_text()
 
 
-def test_workers_change_nothing_and_bfloat16_still_learns(model, talker, tmp_path):
+def test_workers_change_nothing_and_bfloat16_still_learns(pair, talker, tmp_path):
+    """On two words only, since a CPU without bfloat16 is very slow at it."""
+
     def train(name, epochs=8, **options):
-        return lipwise.train(talker / "train", tmp_path / name, epochs=epochs, **options)
+        return lipwise.train(pair, tmp_path / name, epochs=epochs, **options)
 
     plain = train("a.lipwise")
     assert same_weights(plain, train("b.lipwise", workers=2))
-    half = train("c.lipwise", 80, settings={"mixed_precision": "bfloat16"})
-    assert not same_weights(model, half)
-    assert half.evaluate(talker / "test", closed=True).accuracy.share > 0.8
+    half = {"settings": {"mixed_precision": "bfloat16"}}
+    assert not same_weights(plain, train("c.lipwise", **half))
+    scores = train("d.lipwise", 60, **half).evaluate(talker / "test", closed=True).words
+    assert scores["no"].share == scores["yes"].share == 1
 
 
 def test_a_cluster_yields_the_same_crops(pair, tmp_path, monkeypatch):
