@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from lipwise.explore.embedding import Downsampling, Embedder
-from lipwise.explore.landmarks import peaks
 from lipwise.explore.speech import RATE, Speech, nearby
 from lipwise.kernels.segments import Arcs, best_arcs
+from lipwise.kernels.subsequence import peaks
 
 _INTERVALS = 6  # in a word, at most
 _FRAMES = (3, 1.1 * RATE)  # in a word of several intervals
@@ -81,7 +81,7 @@ def _landmarks(speech: Speech, usual: float) -> tuple[np.ndarray, np.ndarray, np
         values = np.pad(speech.values[first:stop], ((2, 2), (0, 0)), "edge")
         pairs = values[1:] + values[:-1]
         change = np.square(pairs[2:] - pairs[:-2]).sum(1)  # across the start of each frame
-        at = peaks(change, 1)
+        at = peaks(change, 1, 0)
         at = at[(at >= 2) & (at <= stop - first - 2)]
         level = nearby(speech.sonority[first:stop], 10, 10)[at]  # column 10 is the landmark's
         depth = np.minimum(level[:, 4:10].max(1), level[:, 11:18].max(1)) - level[:, 10:13].min(1)
@@ -103,7 +103,7 @@ def _slowness(speech: Speech) -> float:
     """
     if speech.is_list:
         return _SLOWEST
-    vowels = peaks(speech.sonority - speech.sonority.min(), 3)
+    vowels = peaks(speech.sonority - speech.sonority.min(), 3, 0)
     gaps = np.diff(vowels)[np.diff(speech.utterance(vowels)) == 0]
     return float(np.clip(gaps.mean() / _USUAL, 1, _SLOWEST)) if len(gaps) else 1.0
 
