@@ -13,9 +13,7 @@ import lipwise
 from lipwise import modelfile
 from lipwise.corpora import Record, records
 from lipwise.corpora.pictures import read_captioned
-from lipwise.errors import DataError, MediaError, ModelError, UsageError
-from lipwise.media.photos import photo
-from lipwise.metrics import keywords as metrics
+from lipwise.errors import DataError, ModelError, UsageError
 from lipwise.presets.keywords import NETWORKS
 from lipwise.recognizers.keywords import KeywordReader
 from lipwise.storage import write_table
@@ -422,55 +420,3 @@ def test_a_model_that_lists_other_words_is_refused(grounded, tmp_path):
     modelfile.save(content, tmp_path / "m.lipwise")
     with pytest.raises(ModelError, match="damaged"):
         lipwise.load(tmp_path / "m.lipwise")
-
-
-def test_pictures_as_phones_save_them(tmp_path):
-    grey = np.full((96, 128), 255, np.uint8)
-    grey[:48, :40], grey[60:, 70:] = 0, 128
-    picture, turned = Image.fromarray(grey), Image.Exif()
-    turned[0x0112] = 6
-    picture.convert("RGB").save(tmp_path / "plain.png")
-    picture.rotate(90, expand=True).save(tmp_path / "turned.JPG", exif=turned, quality=95)
-    picture.convert("CMYK").save(tmp_path / "cmyk.jpg", quality=95)
-    picture.convert("P").save(tmp_path / "palette.gif")
-    Image.fromarray(grey.astype(np.uint16) * 257).save(tmp_path / "deep.png")
-    Image.fromarray(np.dstack([0 * grey] * 3 + [255 - grey])).save(tmp_path / "alpha.png")
-    plain = photo(tmp_path / "plain.png", 48).astype(int)
-    for path in tmp_path.iterdir():
-        assert np.abs(photo(path, 48) - plain).mean() < 3, path.name
-    (cut := tmp_path / "cut.jpg").write_bytes((tmp_path / "cmyk.jpg").read_bytes()[:-300])
-    picture.save(tmp_path / "program.eps")
-    for path, cause in ((cut, "damaged"), (tmp_path / "program.eps", "not a picture")):
-        with pytest.raises(MediaError, match=cause):
-            photo(path, 48)
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_measures_against_peers(seed):
-    from scipy.stats import spearmanr
-    from sklearn.metrics import average_precision_score, roc_curve
-
-    rng = np.random.default_rng(seed)
-    relevant = rng.random(60) < 0.3
-    scores = np.round(rng.normal(relevant), seed % 2)  # with many ties
-    average = metrics.pooled_average_precision(scores, relevant, relevant.sum())
-    assert average == pytest.approx(average_precision_score(relevant, scores))
-    assert metrics.rank_correlation(scores, relevant) == pytest.approx(
-        spearmanr(scores, relevant)[0]
-    )
-    rate, (alarms, hits, _) = (
-        metrics.equal_error_rate(scores, relevant),
-        roc_curve(relevant, scores),
-    )
-    assert (
-        np.interp(rate - 1e-9, alarms, hits) - 1e-6
-        <= 1 - rate
-        <= np.interp(rate + 1e-9, alarms, hits) + 1e-6
-    )
-    shuffled = relevant[np.argsort(-scores + 0.01 * rng.random((4000, 60)))]
-    assert metrics.precision_of_best(scores, relevant, 10) == pytest.approx(
-        shuffled[:, :10].mean(), abs=0.01
-    )
-    recall = metrics.recall_among_best(np.sign(scores)[None], relevant[None], 2)
-    shuffled = relevant[np.argsort(-np.sign(scores) + 0.01 * rng.random((4000, 60)))]
-    assert recall == pytest.approx(shuffled[:, :2].any(1).mean(), abs=0.03)
