@@ -1,10 +1,7 @@
 """The bundled model on GRID's sentences, and word edges against GRID's own."""
 
-import sys
-
 import numpy as np
-from harness import LIPWISE, ROOT, Row
-from reading import DECODE, compare
+from harness import ROOT, Row
 from spoken import trained, wer
 
 import lipwise
@@ -39,8 +36,3 @@ def measure(bench):
             f"{(apart < 0.0601).mean():.1%} of {apart.size}; median {np.median(apart) * 1e3:.0f} ms"
         )
         yield Row(f"Word edges within 60 ms, aligned {what}", cell)
-
-    python, read = (sys.executable, "-c"), (*LIPWISE, "read", "--model", "grid")
-    imports = (*python, "import numpy, av, onnxruntime")
-    yield compare("One clip / importing the libraries", (*read, bench.clips[0]), imports, 9)
-    yield compare("100 clips / decoding", (*read, *bench.clips), (*python, DECODE, *bench.clips), 3)

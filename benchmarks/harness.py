@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 LIPWISE = (sys.executable, "-m", "lipwise")
+PEER = (sys.executable, Path(__file__).with_name("peers.py"))
 
 # On Linux a child's peak memory starts from its parent's, so a small process stands between.
 _MEASURE = """
@@ -25,15 +26,17 @@ print(chr(0), seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 
 
 class Row(NamedTuple):
     what: str
-    ours: str
+    ours: str  # a time is the command line's, unless `what` says otherwise
     baseline: str = ""
     ratio: str = ""
+    library: str = ""
+    page: str = ""
 
 
 class Run(NamedTuple):
     seconds: float
     megabytes: float  # peak resident memory
-    out: str
+    out: str = ""
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Bench:
     work: Path  # keeps the model and the videos made for the benchmarks between runs
     mediapipe: Path | None  # the Python of an environment that has MediaPipe
     tuning: bool = False  # measure on the data that settings may be tuned on, not the test data
+    only: str = ""  # a pattern for the jobs of `everywhere`
 
     @property
     def model(self):
@@ -60,12 +64,13 @@ class Bench:
         return [self.data / "grid" / row["path"] for row in self.rows("sentences-test")]
 
 
-def run(*command):
-    """Time a whole process, which starts with an empty cache."""
+def run(*command, **environment):
+    """Time a whole process, which starts with an empty cache. Matplotlib's fonts stay listed."""
+    fonts = {"MPLCONFIGDIR": str(Path(tempfile.gettempdir()) / "matplotlib-benchmarks")}
     with tempfile.TemporaryDirectory() as cache:
         done = subprocess.run(
             [sys.executable, "-c", _MEASURE, *map(str, command)],
-            env={**os.environ, "XDG_CACHE_HOME": cache},
+            env={**os.environ, "XDG_CACHE_HOME": cache, **fonts, **environment},
             stdout=subprocess.PIPE,
             text=True,
             check=True,

@@ -4,17 +4,10 @@ import sys
 
 import av
 import numpy as np
-from harness import LIPWISE, Row, in_turns, run
+from everywhere.inputs import manifest
+from harness import LIPWISE, PEER, Row, in_turns, run
 
-DECODE = """
-import sys, av
-for path in sys.argv[1:]:
-    with av.open(path) as container:
-        container.streams.video[0].codec_context.thread_count = 1
-        for frame in container.decode(video=0):
-            frame.to_ndarray(format="rgb24", threads=1)
-"""
-LIBRARY = "import sys, lipwise; list(lipwise.load(sys.argv[1]).read_all(sys.argv[2:]))"
+from lipwise.corpora import Record
 
 
 def as_mpeg1(clip, folder):
@@ -50,12 +43,7 @@ def measure(bench):
     python, read = (sys.executable, "-c"), (*LIPWISE, "read", "--model", bench.model)
     mpeg1 = [as_mpeg1(clip, bench.work / "mpeg1") for clip in bench.clips]
     for name, clips in (("H.264", bench.clips), ("MPEG-1", mpeg1)):
-        yield compare(f"100 {name} clips / decoding", (*read, *clips), (*python, DECODE, *clips), 5)
-    yield compare(
-        "100 H.264 clips, from Python / decoding",
-        (*python, LIBRARY, bench.model, *bench.clips),
-        (*python, DECODE, *bench.clips),
-        3,
-    )
+        decode = (*PEER, "pictures", manifest(bench.work / "clips.csv", map(Record, clips)))
+        yield compare(f"100 {name} clips / decoding", (*read, *clips), decode, 5)
     imports = (*python, "import numpy, av, onnxruntime")
     yield compare("One clip / importing the libraries", (*read, bench.clips[0]), imports, 15)

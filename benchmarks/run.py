@@ -8,6 +8,7 @@ from pathlib import Path
 from harness import ROOT, Bench
 
 NAMES = (
+    "everywhere",
     "accuracy",
     "networks",
     "reading",
@@ -15,7 +16,6 @@ NAMES = (
     "memory",
     "taught_lips",
     "taught_voice",
-    "taught_speed",
     "warping",
     "live",
     "idle",
@@ -52,12 +52,18 @@ def main():
     parser.add_argument("--work", type=Path, default=ROOT / "benchmarks" / "work")
     parser.add_argument("--mediapipe", type=Path, help="a Python that has mediapipe==0.10.21")
     parser.add_argument("--tuning", action="store_true", help="leave the test data alone")
+    parser.add_argument("--only", default="", help="a pattern for the jobs of everywhere")
     options = parser.parse_args()
     if unknown := set(options.names) - set(NAMES):
         parser.error(f"no benchmark named {', '.join(unknown)}")
     options.work.mkdir(parents=True, exist_ok=True)
-    bench = Bench(options.data.resolve(), options.work.resolve(), options.mediapipe, options.tuning)
-    print("| What | lipwise | Baseline | Ratio |\n|---|---|---|---|")
+    places = options.data.resolve(), options.work.resolve()
+    bench = Bench(*places, options.mediapipe, options.tuning, options.only)
+    print(
+        "| What | lipwise | Baseline | Ratio | From Python | Through the page |\n"
+        + "|---" * 6
+        + "|"
+    )
     for name in options.names:
         for row in importlib.import_module(name).measure(bench):
             print("|", " | ".join(row), "|", flush=True)

@@ -13,13 +13,13 @@ from websockets.sync.client import connect
 
 
 class Server:
-    def __init__(self, home, *options, port=0):
+    def __init__(self, home, *options, port=0, **environment):
         command = [sys.executable, "-m", "lipwise", "serve", "--no-browser", "--json", *options]
         self.log = home / "serve.log"
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
                 [*command, "--port", str(port)],
-                env=os.environ | {"XDG_DATA_HOME": str(home), "HOME": str(home)},
+                env=os.environ | {"XDG_DATA_HOME": str(home), "HOME": str(home)} | environment,
                 stdout=subprocess.PIPE,
                 stderr=log,
             )
