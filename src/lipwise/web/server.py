@@ -55,12 +55,16 @@ def serve(
 
 def _listening(address: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((address, port))
+        listening = socket.create_server((address, port))
     except OSError as error:
         raise LipwiseError(
             f"port {port} cannot be used ({os.strerror(error.errno or 0)}); if lipwise is running "
             "already, open its page, or else choose another --port"
         ) from error
+    # Connections inherit it. asyncio sets it only on its own sockets, and without it the body of
+    # each answer waits 40 ms for its head to be acknowledged.
+    listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listening
 
 
 def _server(guard: Guard, certificate: str | None = None) -> uvicorn.Server:
