@@ -1,8 +1,12 @@
 """What the library returns. Times are seconds from the start of the recording."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
 
 
 @dataclass(frozen=True)
@@ -294,3 +298,12 @@ def ignore(progress: Progress) -> None:
 def notify(listener: OnProgress, note: str) -> None:
     """Send a message that is to be kept."""
     listener(Progress("Notice", 0, note=note, notice=True))
+
+
+def followed(
+    items: Sequence[Item], outcomes: Iterable[Outcome], stage: str, listener: OnProgress
+) -> Iterator[tuple[Item, Outcome]]:
+    """Each item with its outcome. The listener is told how far they have come."""
+    for done, pair in enumerate(zip(items, outcomes, strict=True), 1):
+        listener(Progress(stage, done / len(items)))
+        yield pair

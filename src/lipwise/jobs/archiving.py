@@ -1,9 +1,8 @@
 """Turning recordings into the frames that an archive stores, on this machine or a cluster."""
 
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, nullcontext
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, nullcontext
 from functools import partial
 from pathlib import Path
 from threading import Event
@@ -15,8 +14,8 @@ from lipwise.errors import MediaError
 from lipwise.explore.archive import Entry, quantised
 from lipwise.frames import Span
 from lipwise.jobs import cluster
-from lipwise.jobs.recordings import MOST_WORKERS, outcomes
-from lipwise.results import OnProgress, Progress, notify
+from lipwise.jobs.recordings import ahead, on_cores, outcomes
+from lipwise.results import OnProgress, followed, notify
 from lipwise.runtime import usable_cores
 from lipwise.streams import cache
 from lipwise.streams.features import Features
@@ -47,29 +46,32 @@ def encoded(
     address: str | None = None,
 ) -> Iterator[Made]:
     """For each recording, in order. With `passing`, nothing is left in the cache."""
-    workers = max(min(usable_cores(), MOST_WORKERS, len(groups)), 1)
-    cancelled, running = Event(), deque[tuple[list[Record], Future[Made]]]()
-    here = partial(_encode, options, passing, usable_cores() // workers, cancelled, features)
-    with ExitStack() as stack:
-        if address and groups:
-            job = partial(_encode, options, True, 1, None)
-            submit, workers = stack.enter_context(cluster.sharing(address, job, features))
-        else:
-            pool = ThreadPoolExecutor(workers)
-            stack.callback(pool.shutdown, cancel_futures=True)
-            stack.callback(cancelled.set)
-            submit = partial(pool.submit, here)
-        waiting, retried = deque(groups), 0
-        for done in range(len(groups)):
-            while waiting and len(running) < 2 * workers:
-                running.append((waiting[0], submit(waiting.popleft())))
-            group, future = running.popleft()
-            with cluster.blaming(address) if address else nullcontext():
+    cancelled = Event()
+    here = partial(_encode, options, passing, cancelled, features)
+    if address and groups:
+        made = _on_cluster(address, groups, features, options, here, report)
+    else:
+        made = on_cores(here, groups, cancelled)
+    with closing(made):
+        yield from (own for _, own in followed(groups, made, "Listening", report))
+
+
+def _on_cluster(
+    address: str,
+    groups: Sequence[list[Record]],
+    features: Features,
+    options: LipOptions,
+    here: Callable[[int, list[Record]], Made],
+    report: OnProgress,
+) -> Generator[Made, None, None]:
+    job, retried = partial(_encode, options, True, None), 0
+    with cluster.sharing(address, job, features) as (submit, workers):
+        for group, future in zip(groups, ahead(partial(submit, 1), groups, workers), strict=True):
+            with cluster.blaming(address):
                 made = future.result()
-            if address and all(isinstance(each, MediaError) for each in made):
-                made, retried = here(group), retried + 1
+            if all(isinstance(each, MediaError) for each in made):
+                made, retried = here(usable_cores(), group), retried + 1
             yield made
-            report(Progress("Listening", (done + 1) / len(groups)))
     if retried:
         notify(report, f"The cluster could not read {retried} recordings, which were tried here")
 
@@ -77,9 +79,9 @@ def encoded(
 def _encode(
     options: LipOptions,
     passing: bool,
-    threads: int,
     cancelled: Event | None,
     features: Features,
+    threads: int,
     group: list[Record],
 ) -> Made:
     def handler(track: Track) -> Callable[[Record, Span], tuple[Entry, np.ndarray]]:

@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
@@ -13,14 +12,14 @@ from typing import Any
 
 from lipwise.corpora import Record
 from lipwise.errors import LipwiseError, MediaError
-from lipwise.results import OnProgress, Progress, notify
+from lipwise.jobs.recordings import ahead
+from lipwise.results import OnProgress, followed, notify
 from lipwise.storage import replacing
 from lipwise.streams.lips import LipOptions
 from lipwise.streams.senses import SENSES
 from lipwise.streams.signal import packed
 
 _CONNECTING = 10  # seconds
-_AHEAD = 4  # recordings under way for each thread of the cluster
 
 
 def prepare_on(
@@ -33,35 +32,32 @@ def prepare_on(
 ) -> None:
     """Fill the cache. Workers keep nothing, and what they cannot do is left to this machine."""
     paths = list(dict.fromkeys(record.path for record in found if not record.fault))
-    running: deque[tuple[Path, Future[bytes | None]]] = deque()
     failed = 0
 
-    def store() -> None:
-        nonlocal failed
-        entry, future = running.popleft()
-        left = None if until == math.inf else max(until - time.monotonic(), 0)
-        with blaming(address):
-            try:
-                rows = future.result(left)
-            except TimeoutError:
-                return
-        failed += not rows
-        if rows:
-            with replacing(entry, durable=False) as file:
-                file.write(rows)
-
-    with _connected(address) as (client, threads):
-        executor = client.get_executor(pure=False)
-        for index, path in enumerate(paths, 1):
+    def missing() -> Iterator[tuple[Path, str, Path]]:
+        for path, _ in followed(paths, paths, "Preparing on the cluster", report):
             for stream in streams if time.monotonic() < until else ():
                 with suppress(MediaError):
                     if not (entry := SENSES[stream].entry(path, options)).exists():
-                        running.append((entry, executor.submit(_rows, stream, path, options)))
-            while len(running) > _AHEAD * threads:
-                store()
-            report(Progress("Preparing on the cluster", (index - len(running) / 2) / len(paths)))
-        while running:
-            store()
+                        yield entry, stream, path
+
+    with _connected(address) as (client, threads):
+        executor = client.get_executor(pure=False)
+
+        def submit(job: tuple[Path, str, Path]) -> tuple[Path, Future[bytes | None]]:
+            return job[0], executor.submit(_rows, *job[1:], options)
+
+        for entry, future in ahead(submit, missing(), threads):
+            left = None if until == math.inf else max(until - time.monotonic(), 0)
+            with blaming(address):
+                try:
+                    rows = future.result(left)
+                except TimeoutError:
+                    continue
+            failed += not rows
+            if rows:
+                with replacing(entry, durable=False) as file:
+                    file.write(rows)
     if failed:
         notify(report, f"The cluster could not read {failed} recordings; trying them here")
 

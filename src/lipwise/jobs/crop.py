@@ -13,7 +13,7 @@ from lipwise.jobs.cluster import prepare_on
 from lipwise.jobs.recordings import each_record
 from lipwise.media.write import write_video
 from lipwise.reports.sheet import MOST_CROPS, write_sheet
-from lipwise.results import Cropping, OnProgress, Progress, ignore
+from lipwise.results import Cropping, OnProgress, followed, ignore
 from lipwise.storage import replacing
 from lipwise.streams import cache
 from lipwise.streams.lips import LipOptions
@@ -45,14 +45,11 @@ def crop(
     def handler(signal: Signal) -> Callable[[Record, Span], Cropping]:
         return lambda record, span: _write(signal, span, names[record])
 
-    results = []
-    outcomes = each_record(found, options.signal, handler)
-    for record, outcome in zip(found, outcomes, strict=True):
-        results.append(
-            outcome if isinstance(outcome, Cropping) else Cropping(record.path, error=str(outcome))
-        )
-        progress(Progress("Cropping", len(results) / len(found)))
-    return results
+    outcomes = followed(found, each_record(found, options.signal, handler), "Cropping", progress)
+    return [
+        outcome if isinstance(outcome, Cropping) else Cropping(record.path, error=str(outcome))
+        for record, outcome in outcomes
+    ]
 
 
 def _write(signal: Signal, span: Span, name: Path) -> Cropping:

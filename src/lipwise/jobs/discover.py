@@ -20,7 +20,7 @@ from lipwise.jobs.naming import named
 from lipwise.jobs.passages import batch, chosen_features, each_passage
 from lipwise.jobs.spot import keyword_reader
 from lipwise.jobs.truth import check_truth, score_tokens
-from lipwise.results import Discovery, OnProgress, Progress, Token, ignore
+from lipwise.results import Discovery, OnProgress, Token, followed, ignore
 from lipwise.sound.extractor import Extractor
 from lipwise.sound.sonority import sonority
 from lipwise.streams import cache, voice
@@ -120,8 +120,7 @@ def listen(
 ) -> tuple[list[Heard], list[tuple[Path, str]]]:
     heard, errors, values = [], [], 0
     outcomes = each_passage(found, features, options, _heard)
-    for done, (record, outcome) in enumerate(zip(found, outcomes, strict=True), 1):
-        progress(Progress("Reading recordings", done / len(found)))
+    for record, outcome in followed(found, outcomes, "Reading recordings", progress):
         if isinstance(outcome, MediaError):
             errors.append((record.path, str(outcome)))
             continue

@@ -16,7 +16,7 @@ from lipwise.jobs.choices import default_use, output_names
 from lipwise.jobs.recordings import each_record
 from lipwise.media.audio import sample_rate
 from lipwise.reports.features import write_features
-from lipwise.results import Extraction, OnProgress, Progress, ignore
+from lipwise.results import Extraction, OnProgress, followed, ignore
 from lipwise.sound.analysis import PRESETS, Analysis
 from lipwise.sound.extractor import Extractor
 from lipwise.storage import replacing
@@ -62,14 +62,12 @@ def features(
     def handler(track: Track) -> Callable[[Record, Span], Extraction]:
         return lambda record, span: _write(track, record, span, analysis, names[record], pictures)
 
-    results = []
     opener = partial(front.open, LipOptions(face, cropped), streams_of(use))
-    for record, outcome in zip(found, each_record(found, opener, handler), strict=True):
-        if isinstance(outcome, MediaError):
-            outcome = Extraction(record.path, error=str(outcome))
-        results.append(outcome)
-        progress(Progress("Extracting", len(results) / len(found)))
-    return results
+    outcomes = followed(found, each_record(found, opener, handler), "Extracting", progress)
+    return [
+        outcome if isinstance(outcome, Extraction) else Extraction(record.path, error=str(outcome))
+        for record, outcome in outcomes
+    ]
 
 
 def _analysis(kind: str | None, preset: str | None, settings: dict[str, Any]) -> Analysis:

@@ -85,7 +85,7 @@ def score_keywords(
     if lacking := reader.columns.keys() - readers.get("oracle", reader).columns.keys():
         _mention("The oracle lacks", lacking, progress)
     if threshold is not None:
-        readers = {name: own.over(threshold) for name, own in readers.items()}
+        readers = {name: own.with_threshold(threshold) for name, own in readers.items()}
     if not (found := split_of(records(data, sentences=True), "test")):
         raise DataError(f"{data}: has no test split; list the clips to measure in a manifest")
     found = found if relevance else require_transcripts(found)

@@ -25,7 +25,7 @@ _REMEMBERED = 8  # utterances
 _ROUNDING = 1e-3  # seconds
 
 
-class Reader(Protocol):
+class LiveReader(Protocol):
     """What reads files, with two more steps laid open. Spans count frames of what is opened."""
 
     @property
@@ -57,7 +57,7 @@ class Listener:
     few seconds as if a recording ended there, and always as soon as a pause could be complete.
     """
 
-    def __init__(self, feed: Feed, reader: Reader | None, *, closed: bool = False) -> None:
+    def __init__(self, feed: Feed, reader: LiveReader | None, *, closed: bool = False) -> None:
         self.speaking = False  # whether an utterance is under way
         self.recent = deque[Said](maxlen=_REMEMBERED)
         self._feed, self._reader, self._closed = feed, reader, closed
@@ -105,7 +105,7 @@ class Listener:
         self.attend(self._reader)
         return found
 
-    def attend(self, reader: Reader | None) -> None:
+    def attend(self, reader: LiveReader | None) -> None:
         """Go on with another reader, or with none, and leave unread whatever came before."""
         self._reader, self._since = reader, self._feed.now
         self._held = self.speaking = False

@@ -1,54 +1,39 @@
 """A model that has been loaded, and what can be asked of it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from lipwise import modelfile
 from lipwise.corpora import Data, Record, labelled_by, records, require_transcripts, split_of
-from lipwise.errors import DataError, MediaError, ModelError, UsageError
+from lipwise.errors import DataError, MediaError, UsageError
 from lipwise.frames import Span
 from lipwise.jobs import scoring
 from lipwise.jobs.choices import Place, check_model_target
-from lipwise.jobs.listener import Listener
+from lipwise.jobs.listener import Listener, LiveReader
+from lipwise.jobs.readers import Reader, reader_of
 from lipwise.jobs.recordings import Handler, Opener, each_record
 from lipwise.modelfile import ModelFile
 from lipwise.presets import BUNDLED, BUNDLED_FOLDER
-from lipwise.recognizers import lesson, words
+from lipwise.recognizers import words
 from lipwise.recognizers.taught import TaughtReader
-from lipwise.results import Evaluation, OnProgress, Progress, Reading, ignore, summary
+from lipwise.results import Evaluation, OnProgress, Reading, followed, ignore, summary
 from lipwise.storage import check_writable
 from lipwise.streams import cache
 from lipwise.streams.features import KIND as FEATURES_KIND
 from lipwise.streams.features import Features
 from lipwise.streams.feed import Feed
 from lipwise.streams.lips import LipOptions
-from lipwise.streams.senses import ENCODER_KIND, SENSES, USES, streams_of
+from lipwise.streams.senses import USES, streams_of
+
+if TYPE_CHECKING:
+    from lipwise.recognizers.keywords import KeywordReader
+    from lipwise.recognizers.sentences.reader import SentenceReader
 
 MAX_NBEST = 1000
-
-
-def _sentences(content: ModelFile) -> Any:
-    from lipwise.recognizers.sentences.reader import SentenceReader  # other models start sooner
-
-    return SentenceReader.of(content)
-
-
-def _keywords(content: ModelFile) -> Any:
-    from lipwise.recognizers.keywords import KeywordReader
-
-    return KeywordReader(content)
-
-
-_READERS: dict[str, Callable[[ModelFile], Any]] = {
-    words.KIND: words.WordReader.of,
-    lesson.KIND: TaughtReader.of,
-    "sentences": _sentences,
-    "keywords": _keywords,
-}
 
 
 class Model:
@@ -69,20 +54,7 @@ class Model:
         content = content or modelfile.load(where)
         self.description: dict[str, Any] = content.description
         self._unsaved = None if self.path else content
-        with modelfile.interpreting(where):
-            if self.description["kind"] == ENCODER_KIND:
-                raise ModelError(
-                    f"{where}: is an encoder and knows no words; make a model with lipwise teach"
-                )
-            if self.description["kind"] == FEATURES_KIND:
-                raise ModelError(
-                    f"{where}: holds features and knows no words; give it as --features to search, "
-                    "index, discover or same-different"
-                )
-            if not _is_known(self.description):
-                raise ModelError(f"{where}: is a kind of model new to lipwise; upgrade lipwise")
-            self.reader = _READERS[self.description["kind"]](content)
-            self.reader.try_out()
+        self.reader = reader_of(content, where)
 
     def __repr__(self) -> str:
         return f"Model({self.path and str(self.path)!r})"
@@ -138,15 +110,16 @@ class Model:
 
         if not 0 <= nbest <= MAX_NBEST:
             raise UsageError(f"nbest is {nbest}; give a number from 0 to {MAX_NBEST}")
-        reader = self._sentence_reader("--nbest") if nbest else self.reader
+        ranker = self.sentence_reader("--nbest") if nbest else None
+        reader: Reader = ranker or self.reader
         if threshold is not None:
-            reader = self.keyword_reader().over(threshold)
+            reader = self.keyword_reader().with_threshold(threshold)
 
         def read(opened: Any, record: Record, span: Span) -> Reading:
-            if not nbest:
+            if not ranker:
                 words = reader.read(opened, span, given=record.has_span, closed=closed)
                 return Reading(record.path, *summary(words))
-            words, others = reader.transcribe(opened, span, closed=closed, nbest=nbest)
+            words, others = ranker.transcribe(opened, span, closed=closed, nbest=nbest)
             return Reading(record.path, *summary(words), alternatives=others)
 
         opener = partial(reader.open, LipOptions(face, cropped), self._streams(use))
@@ -180,7 +153,7 @@ class Model:
         """As `read_all`, for transcribed DATA. Each word has its phones, and may be doubtful."""
         from lipwise.jobs import align
 
-        reader = self._sentence_reader("align")
+        reader = self.sentence_reader("align")
         opener = partial(reader.open, LipOptions(face, cropped), self._streams(use))
         handler = align.handler(reader.system, progress)
         yield from _each(align.transcribed(data), opener, handler, progress)
@@ -199,8 +172,7 @@ class Model:
         With `drop`, it passes over pictures while it is behind their timestamps.
         """
         feed = Feed(self._streams(use), LipOptions(face, cropped), drop=drop)
-        self.reader.warm_up()
-        return Listener(feed, self.reader, closed=closed)
+        return Listener(feed, self.live_reader(), closed=closed)
 
     def evaluate(
         self,
@@ -216,8 +188,8 @@ class Model:
         """Score the answers for labelled DATA, in any letter case. `picture` is a PNG to write."""
         if self.description["kind"] == "keywords":
             raise UsageError(f"{self.path}: gives a bag of words; use lipwise.score_keywords")
-        sentences = hasattr(self.reader, "system")
-        found = _tested(data, self.description.get("label", "text"), sentences)
+        single = isinstance(self.reader, words.WordReader | TaughtReader)
+        found = _tested(data, self.description.get("label", "text"), sentences=not single)
         if picture:
             if Path(picture).suffix.lower() != ".png":
                 raise UsageError(f"{picture}: the confusion picture is a PNG; end its name in .png")
@@ -227,38 +199,45 @@ class Model:
                 found, closed=closed, use=use, face=face, cropped=cropped, progress=progress
             )
         )
-        if sentences:
-            evaluation = scoring.of_sentences(found, readings, self.reader.system.pronouncer.keys)
-        else:
+        if single:
             evaluation = scoring.of_words(found, readings, self.labels)
+        else:
+            keys = self.sentence_reader("word errors").system.pronouncer.keys
+            evaluation = scoring.of_sentences(found, readings, keys)
         if picture and evaluation.confusions:
             from lipwise.reports.confusion import write_confusions  # matplotlib is slow to load
 
             write_confusions(Path(picture), evaluation)
         return evaluation
 
-    def check_sentences(self, purpose: str) -> None:
-        """Raise `UsageError` unless it can read strings of words."""
+    def sentence_reader(self, purpose: str, *wording: Any) -> "SentenceReader":
+        """Raises `UsageError` unless it can read strings of words. `wording` is for `reworded`."""
+        from lipwise.jobs.wording import reworded
+
         single = self.description["kind"] in (words.KIND, "keywords")
         if single or self.description.get("label") == "speaker":
             raise UsageError(
                 f"{self.path or 'the model'}: tells single words or speakers apart; for {purpose}, "
                 "make a model with train --task sentences"
             )
+        reader = cast("SentenceReader | TaughtReader", self.reader)
+        return reworded(reader, *wording) if wording or isinstance(reader, TaughtReader) else reader
 
-    def keyword_reader(self) -> Any:
+    def live_reader(self) -> LiveReader:
+        """With its kernels compiled, which would else hold up a stream."""
+        if self.description["kind"] == "keywords":
+            raise UsageError("a keyword model does not listen live; give it recordings")
+        reader = cast("SentenceReader | TaughtReader | words.WordReader", self.reader)
+        reader.warm_up()
+        return reader
+
+    def keyword_reader(self) -> "KeywordReader":
         """Raises `UsageError` unless it was trained for keywords."""
         if self.description["kind"] != "keywords":
             raise UsageError(
                 f"{self.path or 'the model'}: has no keywords; make one with train --task keywords"
             )
-        return self.reader
-
-    def _sentence_reader(self, purpose: str) -> Any:
-        from lipwise.jobs.wording import reworded
-
-        self.check_sentences(purpose)
-        return reworded(self.reader) if isinstance(self.reader, TaughtReader) else self.reader
+        return cast("KeywordReader", self.reader)
 
     def _streams(self, use: str | None) -> tuple[str, ...]:
         wanted = streams_of(use or self.stream)
@@ -287,8 +266,7 @@ def _each(
     found: list[Record], opener: Opener[Any], handler: Handler[Any, Reading], progress: OnProgress
 ) -> Iterator[Reading]:
     with cache.in_use(), closing(each_record(found, opener, handler)) as outcomes:
-        for index, (record, outcome) in enumerate(zip(found, outcomes, strict=True), 1):
-            progress(Progress("Reading", index / len(found)))
+        for record, outcome in followed(found, outcomes, "Reading", progress):
             yield (
                 outcome
                 if isinstance(outcome, Reading)
@@ -301,14 +279,6 @@ def _tested(data: Data, label: str, sentences: bool) -> list[Record]:
     if not (found := split_of(found, "test")):
         raise DataError(f"{data}: has no test split; list the clips to measure in a manifest")
     return require_transcripts(found) if sentences else labelled_by(found, label)
-
-
-def _is_known(description: dict[str, Any]) -> bool:
-    """Whether this release prepares the streams in the way that the model expects."""
-    if description["kind"] not in _READERS or description["stream"] not in USES:
-        return False
-    encoders = description.get("encoders") or {description["stream"]: description}
-    return all(about["preprocessing"] == SENSES[s].preprocessing for s, about in encoders.items())
 
 
 def describe(path: Place) -> tuple[Path, dict[str, Any]]:
@@ -340,8 +310,6 @@ def load(
     """
     model = Model(path)
     if lexicon or lm or grammar or rescore:
-        from lipwise.jobs.wording import reworded
-
-        model.check_sentences("a lexicon or a language")
-        model.reader = reworded(model.reader, lexicon, lm, grammar, rescore, progress)
+        wording = lexicon, lm, grammar, rescore, progress
+        model.reader = model.sentence_reader("a lexicon or a language", *wording)
     return model

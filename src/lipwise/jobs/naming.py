@@ -11,7 +11,7 @@ from lipwise.corpora import Record
 from lipwise.errors import MediaError
 from lipwise.jobs.passages import each_passage
 from lipwise.recognizers.keywords import KeywordReader
-from lipwise.results import OnProgress, Progress, Token
+from lipwise.results import OnProgress, Token, followed
 from lipwise.streams.features import Passage
 from lipwise.streams.lips import LipOptions
 
@@ -42,10 +42,9 @@ def named(
     sums, sizes = np.zeros((count, len(reader.labels)), np.float32), np.zeros(count)
     found = [record for record in found if record.path in tables]
     outcomes = each_passage(found, reader.features, options, lambda _, passage: evidence(passage))
-    for done, outcome in enumerate(outcomes, 1):
-        progress(Progress("Naming", done / len(found)))
+    for record, outcome in followed(found, outcomes, "Naming", progress):
         if isinstance(outcome, MediaError):
-            errors.append((found[done - 1].path, str(outcome)))
+            errors.append((record.path, str(outcome)))
         else:
             np.add.at(sums, *outcome)
             np.add.at(sizes, outcome[0], 1)

@@ -14,7 +14,6 @@ from lipwise.frames import Span
 from lipwise.jobs.recordings import each_record
 from lipwise.streams.features import Features
 from lipwise.streams.lips import LipOptions
-from lipwise.streams.senses import SENSES
 from lipwise.streams.track import Track
 
 MAX_SECONDS = 20
@@ -73,7 +72,7 @@ def _example(
     features: Features, track: Track, record: Record, span: Span
 ) -> tuple[Record, np.ndarray]:
     activity = track.activity(span)
-    pause = max(SENSES[stream].pause for stream in features.encoders)
+    pause = features.front.pause
     spoken = activity.main(activity.utterances(pause))
     if not spoken and not (record.has_span and activity.strength.max() > _FAINTEST):
         where = f" at {span.start / track.rate:g}-{span.end / track.rate:g} s" * record.has_span

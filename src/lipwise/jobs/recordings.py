@@ -1,8 +1,10 @@
 """Working through records on all cores, with each recording decoded once."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import Protocol, TypeVar
@@ -18,13 +20,15 @@ class _Timed(Protocol):
 
 
 Opened = TypeVar("Opened", bound=_Timed)  # a recording's signal, or its track
+Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 # Takes a recording's path, the threads that it may use, and the event that cancels the work.
 Opener = Callable[[Path, int, Event], Opened]
 # Given an opened recording, returns what handles each of its records.
 Handler = Callable[[Opened], Callable[[Record, Span], Outcome]]
 
-MOST_WORKERS = 8  # beyond this they queue for the interpreter
+_MOST_WORKERS = 8  # beyond this they queue for the interpreter
+_AHEAD = 4  # recordings under way for each of them
 
 
 def each_record(
@@ -41,32 +45,47 @@ def each_record(
     groups: dict[Path, list[Record]] = defaultdict(list)
     for record in records:
         groups[record.path].append(record)
-    workers = max(min(usable_cores(), MOST_WORKERS, len(groups)), 1)
     cancelled = cancelled or Event()
 
-    def work(group: list[Record]) -> Iterator[Outcome | MediaError]:
-        def opened() -> Opened:
-            return opener(group[0].path, usable_cores() // workers, cancelled)
-
+    def work(threads: int, group: list[Record]) -> Iterator[Outcome | MediaError]:
+        opened = partial(opener, group[0].path, threads, cancelled)
         return iter(list(outcomes(group, opened, handler)))
 
-    waiting = deque(groups)
-    running: dict[Path, Future[Iterator[Outcome | MediaError]]] = {}
     ready: dict[Path, Iterator[Outcome | MediaError]] = {}
-    pool = ThreadPoolExecutor(workers)
-    try:
+    with closing(on_cores(work, list(groups.values()), cancelled)) as done:
         for record in records:
-            while waiting and len(running) < 4 * workers:
-                path = waiting.popleft()
-                running[path] = pool.submit(work, groups[path])
             if record.path not in ready:
-                ready[record.path] = running[record.path].result()
-                del running[record.path]
+                ready[record.path] = next(done)
             yield next(ready[record.path])
+
+
+def on_cores(
+    work: Callable[[int, Item], Outcome], items: Sequence[Item], cancelled: Event
+) -> Generator[Outcome, None, None]:
+    """`work` is told the threads that it may use. Closing this early sets `cancelled`."""
+    workers, left = max(min(usable_cores(), _MOST_WORKERS, len(items)), 1), len(items)
+    pool, threads = ThreadPoolExecutor(workers), usable_cores() // workers
+    try:
+        for future in ahead(lambda item: pool.submit(work, threads, item), items, workers):
+            outcome, left = future.result(), left - 1
+            yield outcome
     finally:
-        if running:
+        if left:
             cancelled.set()
         pool.shutdown(cancel_futures=True)
+
+
+def ahead(
+    submit: Callable[[Item], Outcome], items: Iterable[Item], workers: int
+) -> Iterator[Outcome]:
+    """What `submit` gives, in order, with only enough further items submitted to keep all busy."""
+    running = deque[Outcome]()
+    for item in items:
+        running.append(submit(item))
+        if len(running) >= _AHEAD * workers:
+            yield running.popleft()
+    while running:
+        yield running.popleft()
 
 
 def outcomes(

@@ -16,7 +16,7 @@ from lipwise.jobs.sayings import label_of, labelled, saying
 from lipwise.kernels.dtw import Bank
 from lipwise.metrics.pairs import separation
 from lipwise.presets.settings import named
-from lipwise.results import Figure, OnProgress, Progress, ignore
+from lipwise.results import Figure, OnProgress, Progress, followed, ignore
 from lipwise.runtime import usable_cores
 from lipwise.streams import cache
 from lipwise.streams.features import WORDS, Features
@@ -106,8 +106,7 @@ def same_different(
         )
     kept, tokens, errors = [], [], []
     outcomes = passages(found, chosen, LipOptions(face, cropped))
-    for done, (record, passage) in enumerate(zip(found, outcomes, strict=True), 1):
-        progress(Progress("Reading", done / len(found)))
+    for record, passage in followed(found, outcomes, "Reading", progress):
         try:
             if isinstance(passage, MediaError):
                 raise passage

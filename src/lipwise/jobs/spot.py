@@ -20,7 +20,7 @@ from lipwise.language.keywords import content_words
 from lipwise.language.text import fold
 from lipwise.presets.settings import named
 from lipwise.recognizers.keywords import Heard, KeywordReader
-from lipwise.results import Hit, Likeness, Matches, OnProgress, Progress, Spotting, ignore
+from lipwise.results import Hit, Likeness, Matches, OnProgress, Spotting, followed, ignore
 from lipwise.streams import cache
 from lipwise.streams.lips import LipOptions
 
@@ -163,8 +163,7 @@ def _sorted_out(
     stage: str,
     progress: OnProgress,
 ) -> Iterator[tuple[int, Kept]]:
-    for number, outcome in enumerate(outcomes):
-        progress(Progress(stage, (number + 1) / len(paths)))
+    for number, outcome in followed(range(len(paths)), outcomes, stage, progress):
         if isinstance(outcome, MediaError):
             errors.append((paths[number], str(outcome)))
         else:

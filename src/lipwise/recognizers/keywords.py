@@ -70,16 +70,12 @@ class KeywordReader:
         if not self.chances(blank).shape == self.priors.shape == (len(self.columns),):
             raise ValueError("it scores other words than it lists")
 
-    def warm_up(self) -> None:
-        raise UsageError("a keyword model does not listen live; give it recordings")
-
     def open(
         self, options: LipOptions, streams: tuple[str, ...], path: Path, threads: int, stop: Event
     ) -> Track:
         return self.features.front.open(options, streams, path, threads, stop)
 
-    def over(self, threshold: float) -> "KeywordReader":
-        """The same, with another threshold."""
+    def with_threshold(self, threshold: float) -> "KeywordReader":
         if not 0 <= threshold <= 1:
             raise UsageError(f"threshold is {threshold:g}; give a probability from 0 to 1")
         other = copy(self)

@@ -16,7 +16,7 @@ from lipwise.frames import Span
 from lipwise.kernels.dtw import Template
 from lipwise.modelfile import ModelFile
 from lipwise.recognizers.templates import Digest, Space, Tuning
-from lipwise.streams.senses import SENSES, USES, Packed
+from lipwise.streams.senses import SENSES, USES, Packed, use_of
 from lipwise.streams.track import Activity, Front, Track
 
 KIND = "templates"
@@ -202,7 +202,7 @@ class Lesson:
 
     @property
     def stream(self) -> str:
-        return next(use for use, streams in USES.items() if streams == tuple(self.front.packed))
+        return use_of(self.front.packed)
 
     @property
     def labels(self) -> list[str]:

@@ -57,7 +57,7 @@ class TaughtReader:
         self._longest = _SLOWEST * max(len(take.values) for take in takes)
         self._amid = _AMID[fmean(take.embedded for take in takes) > 0.5]
         inner = max(take.pause for take in takes) + 0.15
-        self.pause = min(max(inner, *(SENSES[s].pause for s in lesson.front.packed)), LONGEST_PAUSE)
+        self.pause = min(max(inner, lesson.front.pause), LONGEST_PAUSE)
         self._speech = _speech(takes)
         # Frames show the shape of a movement but not its size, so a quiver may look like a word.
         self._needed = {

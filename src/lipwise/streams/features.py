@@ -21,7 +21,7 @@ from lipwise.sound.analysis import Analysis
 from lipwise.sound.extractor import Extractor
 from lipwise.streams.encoder import Encoder
 from lipwise.streams.pretrained import Pretrained
-from lipwise.streams.senses import SENSES, USES, Packed, Source, bundled_encoder, streams_of
+from lipwise.streams.senses import Packed, Source, bundled_encoder, streams_of, use_of
 from lipwise.streams.track import Front, Track
 
 KIND = "features"  # of a model file
@@ -137,7 +137,7 @@ class Features:
 
     @property
     def use(self) -> str:
-        return {streams: use for use, streams in USES.items()}[tuple(self.encoders)]
+        return use_of(self.encoders)
 
     @cached_property
     def identity(self) -> str:
@@ -181,8 +181,7 @@ class Features:
 
         with ThreadPoolExecutor(threads) as pool:
             list((pool.map if len(values) > step else map)(fill, range(0, len(values), step)))
-        pause = max(SENSES[stream].pause for stream in self.encoders)
-        spoken = np.array(activity.utterances(pause), int).reshape(-1, 2) - first
+        spoken = np.array(activity.utterances(self.front.pause), int).reshape(-1, 2) - first
         strength = activity.strength.astype(np.float32)
         return Passage(track.source, values, self.rate, first, strength, spoken, speaker)
 

@@ -118,6 +118,10 @@ def streams_of(use: str) -> tuple[str, ...]:
     return USES[use]
 
 
+def use_of(streams: Iterable[str]) -> str:
+    return {own: use for use, own in USES.items()}[tuple(streams)]
+
+
 def signals_of(
     path: Path, streams: tuple[str, ...], options: LipOptions, threads: int, cancelled: Event | None
 ) -> tuple[dict[str, Signal], dict[str, MediaError]]:

@@ -140,6 +140,7 @@ class Front(Generic[Held]):
         self.encoders = {stream: each.unpack() for stream, each in packed.items()}
         self.widths = {stream: int(each.about["width"]) for stream, each in packed.items()}
         self.rate = max(SENSES[name].form.rate / e.stride for name, e in self.encoders.items())
+        self.pause = max(SENSES[name].pause for name in packed)
 
     def open(
         self,

@@ -111,7 +111,7 @@ class Session:
                 raise
             self._phrases = self._books.phrases(self._book)
             if self._model is not before:
-                self._listener.attend(self._model.reader)
+                self._listener.attend(self._model.live_reader())
         else:
             self._listener.attend(Recorder(self._front) if command.do == "take" else None)
         if command.do == "hold":

@@ -18,7 +18,7 @@ from lipwise.recognizers.words import GRAPHS
 from lipwise.runtime import Graph, threads_for
 from lipwise.streams.encoder import Encoder
 from lipwise.streams.reel import Featured, Reel
-from lipwise.streams.senses import SENSES, USES, Packed
+from lipwise.streams.senses import SENSES, USES, Packed, use_of
 
 NETWORK_STEPS = 2  # sets of scores that a network gives for each frame of a reel
 _CLARITIES = (0.3, 0.7)  # between which the mixtures of a `Blend` come to count in full
@@ -64,7 +64,7 @@ class Gaussian:
         encoders = {s: {"preprocessing": SENSES[s].preprocessing} for s in self._densities}
         encoders |= {"lips": self._packed.about} if self._packed else {}
         graphs = {"lips": self._packed.graph} if self._packed else {}
-        (use,) = (use for use, streams in USES.items() if set(streams) == set(self._densities))
+        use = use_of(sorted(self._densities))
         return ModelFile(
             {"stream": use, "precision": "float32", "encoders": encoders}, graphs, arrays
         )
