@@ -14,7 +14,7 @@ from lipwise.corpora import records
 from lipwise.explore.index import Index
 from lipwise.frames import SAMPLE_RATE
 from lipwise.media.write import wav_bytes
-from lipwise.storage import write_table
+from lipwise.tables import write_table
 
 HOURS = int(os.environ.get("LIPWISE_BENCH_HOURS", 100))
 _MINUTES = 5  # in each recording, whose clips all share one room, microphone and noise

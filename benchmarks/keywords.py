@@ -9,7 +9,7 @@ from harness import LIPWISE, Row, run
 
 import lipwise
 from lipwise.corpora import records
-from lipwise.storage import write_table
+from lipwise.tables import write_table
 
 _SPOTTING = ("P@10", "P@N", "EER")
 

@@ -12,7 +12,7 @@ from roughen import sound_of
 from lipwise.corpora import records
 from lipwise.corpora.pictures import read_captioned
 from lipwise.frames import SAMPLE_RATE
-from lipwise.storage import write_table
+from lipwise.tables import write_table
 
 DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 # Festival Lite's voices. The last is held out, and the one before it while tuning.

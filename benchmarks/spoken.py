@@ -9,7 +9,7 @@ from roughen import sound_of
 
 import lipwise
 from lipwise.frames import SAMPLE_RATE
-from lipwise.storage import write_table
+from lipwise.tables import write_table
 
 
 def trained(bench, name, data, *options, minutes=10):

@@ -16,7 +16,7 @@ from lipwise.corpora.pictures import read_captioned
 from lipwise.errors import DataError, ModelError, UsageError
 from lipwise.presets.keywords import NETWORKS
 from lipwise.recognizers.keywords import KeywordReader
-from lipwise.storage import write_table
+from lipwise.tables import write_table
 
 SPOKEN = {"red": "sami", "green": "tulo", "blue": "kera", "yellow": "fiwu", "black": "pon"}
 KEYWORDS = {"task": "keywords", "epochs": 12}

@@ -1,10 +1,8 @@
 """Writing files so that a failure, or a kill, never leaves half of one."""
 
-import csv
-import io
 import os
 import secrets
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -45,29 +43,6 @@ def replacing(path: Path, *, durable: bool = True, mode: int = 0o666) -> Iterato
     finally:
         with suppress(OSError):
             partial.unlink()
-
-
-def write_table(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
-    with replacing(path, durable=False) as file:
-        file.write(table_bytes(list(rows[0]), (row.values() for row in rows)))
-
-
-def table_bytes(header: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes:
-    """CSV in which text stays text: an apostrophe leads what a spreadsheet would take for a sum.
-
-    A float keeps six digits, and a `Decimal` all that it has.
-    """
-
-    def cell(value: object) -> object:
-        if isinstance(value, float):
-            return f"{value:.6g}"
-        return (
-            f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
-        )
-
-    text = io.StringIO()
-    csv.writer(text).writerows([header, *(map(cell, row) for row in rows)])
-    return text.getvalue().encode(errors="replace")
 
 
 def check_writable(path: Path) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lipwise.annotations.files import contents
 from lipwise.annotations.ledger import Ledger
-from lipwise.annotations.table import unguarded
+from lipwise.tables import unguarded
 from lipwise.corpora.folders import clips_in
 from lipwise.corpora.manifest import MAX_BYTES, Row, read_rows, record_of
 from lipwise.corpora.outputs import NAMES, TOKENS

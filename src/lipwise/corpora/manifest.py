@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from lipwise.annotations.table import unguarded
+from lipwise.tables import unguarded
 from lipwise.corpora.record import Record
 from lipwise.errors import DataError
 

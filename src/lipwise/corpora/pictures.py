@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from lipwise.annotations.table import unguarded
+from lipwise.tables import unguarded
 from lipwise.corpora.flickr import captions
 from lipwise.corpora.folders import MAX_DEPTH
 from lipwise.corpora.manifest import (

@@ -24,7 +24,8 @@ from lipwise.presets import Design
 from lipwise.presets.ablations import LISTS
 from lipwise.presets.settings import named
 from lipwise.results import Comparison, OnProgress, Progress, ignore
-from lipwise.storage import check_writable, write_table
+from lipwise.storage import check_writable
+from lipwise.tables import write_table
 
 MOST_SEEDS = 100
 

@@ -16,6 +16,7 @@ from lipwise.errors import UsageError
 from lipwise.media.container import duration
 from lipwise.results import Reading
 from lipwise.storage import check_writable, replacing
+from lipwise.tables import marked
 
 Spoken = dict[Path, list[tuple[str | None, Reading]]]  # each recording's speakers and readings
 
@@ -135,7 +136,7 @@ def _text(form: Format, spoken: Spoken, folder: Path | None) -> str:
     names = {path: ctm.field(name) for path, name in _names(list(spoken)).items()}
     short = {path: name.rpartition("/")[2] for path, name in names.items()}
     names = short if len(set(short.values())) == len(short) else _distinct(names)
-    return form.header + "".join(
+    text = "".join(
         form.write(
             Document(
                 tiers_of(rows),
@@ -147,6 +148,7 @@ def _text(form: Format, spoken: Spoken, folder: Path | None) -> str:
         )
         for path, rows in spoken.items()
     )
+    return marked(form.header + text) if form.header else text
 
 
 def _names(paths: Sequence[Path]) -> dict[Path, str]:

@@ -19,7 +19,7 @@ from lipwise.errors import UsageError
 from lipwise.jobs.marking import TIERED, check_tiers, write_tiers
 from lipwise.reports.listening import Clip, Group, check_page, write_page
 from lipwise.results import OnProgress, Token, ignore
-from lipwise.storage import table_bytes
+from lipwise.tables import table_bytes
 
 TIERS = "tiers"  # the subfolder
 
@@ -63,7 +63,7 @@ def write_findings(
         members[token.cluster].append(token)
     clusters = dict(sorted(members.items(), key=lambda each: (-len(each[1]), each[0])))
 
-    absolute = cache(os.path.abspath)
+    absolute = cache(lambda path: Path(os.path.abspath(path)))
     table = table_bytes(
         ("path", "start", "end", "cluster", "score", "speaker"),
         (
@@ -77,7 +77,8 @@ def write_findings(
         ((k, len(own), own[0].text, run) for k, own in clusters.items()),
     )
     # Without the mark, Excel saves the names in a code page that lacks most scripts.
-    write_listed({out / TOKENS: table, out / NAMES: codecs.BOM_UTF8 + names})
+    names = codecs.BOM_UTF8 + names.removeprefix(codecs.BOM_UTF8)
+    write_listed({out / TOKENS: table, out / NAMES: names})
 
     intervals: dict[Path, list[Interval]] = defaultdict(list)
     for token in tokens:

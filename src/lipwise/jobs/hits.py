@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from lipwise.jobs.findings import TIERS, check_place, remove_stale
 from lipwise.jobs.marking import check_tiers, write_tiers
 from lipwise.reports.listening import Clip, Group, check_page, write_page
 from lipwise.results import Hit, OnProgress, notify
-from lipwise.storage import table_bytes
+from lipwise.tables import table_bytes
 
 _COLUMNS = ("path", "start", "end", "text", "query", "score")
 
@@ -53,17 +52,7 @@ def write_hits(
         clips[hit.query].append(Clip(hit.path, hit.start, hit.end, hit.score))
         label = f"{queries[hit.query].name} ({hit.score:.2f})"
         marks[hit.path].append(Interval(hit.start, hit.end, label))
-    rows = (
-        (
-            h.path,
-            Decimal(str(h.start)),
-            Decimal(str(h.end)),
-            queries[h.query].text,
-            h.query,
-            h.score,
-        )
-        for h in hits
-    )
+    rows = ((h.path, h.start, h.end, queries[h.query].text, h.query, h.score) for h in hits)
     write_listed({folder / HITS: table_bytes(_COLUMNS, rows)})
     if gone := [path for path in marks if not os.path.exists(path)]:
         notify(report, f"{gone[0]}: is not there; {len(gone)} such recordings get no tiers")

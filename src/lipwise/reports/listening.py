@@ -25,6 +25,7 @@ from lipwise.media.container import has_picture, has_sound
 from lipwise.media.playable import plays_exactly, write_copy
 from lipwise.runtime import usable_cores
 from lipwise.storage import check_writable
+from lipwise.tables import CONVERTED, path_text
 
 PAGE = "index.html"
 COPIES = ".playable"  # hidden, or the copies would be taken for recordings where DATA holds them
@@ -85,8 +86,9 @@ def write_page(
         "key": _digest(json.dumps([list(map(str, recordings)), listed])).hex()[:16],
         "namable": namable,
         "best": BEST,
+        "converted": CONVERTED.pattern,
         "recordings": [
-            {"path": str(path), "name": name, "urls": _urls(file, folder), "video": video}
+            {"path": path_text(path), "name": name, "urls": _urls(file, folder), "video": video}
             for path, name, (file, video) in zip(
                 recordings, _names(recordings), played, strict=True
             )

@@ -17,8 +17,9 @@ function stored(key) {
 // Names by the number of their group; "group clip" for each that is struck out.
 let kept = stored(KEY) ?? { names: {}, struck: {} };
 
-// An apostrophe leads what a spreadsheet would take for a formula.
-const cell = (text) => `"${text.replace(/^(?='*[-=+@])/, "'").replaceAll('"', '""')}"`;
+// An apostrophe leads what a spreadsheet would take for a formula, a number or a date.
+const converted = new RegExp(content.converted, "i");
+const cell = (text) => `"${converted.test(text) ? "'" : ""}${text.replaceAll('"', '""')}"`;
 
 function manifest() {
   return Object.entries(kept.names).flatMap(([group, name]) => content.groups[group].clips
@@ -39,7 +40,7 @@ function keep() {
 }
 
 function rename(group, name) {
-  if (name.trim()) kept.names[group] = name.trim();
+  if (name.trim()) kept.names[group] = name.trim().replace(/\s+/g, " ").normalize();
   else delete kept.names[group];
   keep();
 }
