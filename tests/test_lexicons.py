@@ -14,6 +14,7 @@ from lipwise.language import text
 from lipwise.language.lexicon import Lexicon, read_lexicon
 from lipwise.language.pronouncer import Pronouncer
 from lipwise.metrics.edits import word_errors
+from lipwise.textfiles import text_of
 
 SMALL = "cat K AE1 T\ncab K AE1 B\nbat B AE1 T\ntab T AE1 B\nat AE1 T\ntax T AE1 K S\nMr. M ER0\n"
 
@@ -40,17 +41,16 @@ def test_words_in_text():
     assert text.words_of(typed) == list(map(text.bare, text.tokens(typed))) == words.split()
 
 
-def test_reading_text(tmp_path, monkeypatch):
+def test_reading_text(tmp_path):
     packed = gzip.compress("\ufeffa é\r\nb\r".encode() + b" " * 2000)
     (tmp_path / "a.gz").write_bytes(packed)
-    assert text.read_text(tmp_path / "a.gz").rstrip(" ") == "a é\nb\n"
+    assert text_of(tmp_path / "a.gz").rstrip(" ") == "a é\nb\n"
     (tmp_path / "cut.gz").write_bytes(packed[:20])
     (tmp_path / "latin").write_bytes(b"a\n\xe9")
-    monkeypatch.setattr(text, "MAX_BYTES", 1000)
-    causes = {"a.gz": "more than", "cut.gz": "whole gzip", "latin": "line 2: is not UTF-8"}
+    causes = {"a.gz": "larger than", "cut.gz": "whole gzip", "latin": "line 2: is not UTF-8"}
     for name, cause in (causes | {"absent": "cannot be opened", ".": "folder"}).items():
         with pytest.raises(DataError, match=cause):
-            text.read_text(tmp_path / name)
+            text_of(tmp_path / name, 1000)
 
 
 @pytest.mark.parametrize(

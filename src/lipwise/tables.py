@@ -1,15 +1,26 @@
-"""Writing CSV that a spreadsheet opens with its text still text, and undoing that on reading."""
+"""CSV: read as people and spreadsheets save it, and written so that its text stays text."""
 
 import csv
 import io
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
+from lipwise.errors import DataError
 from lipwise.storage import replacing
+from lipwise.textfiles import contents, decoded
 
-MARK = "\ufeff"  # without it at the start, Excel takes a file for the local code page
+MAX_BYTES = 1 << 30
+MAX_TITLE_LINES = 50  # above the header
+SEPARATORS = ",;\t|"
+
+_TOO_WIDE = "has more cells than the header; quote any that holds the separator"
+_LONGEST_HEADER = 1 << 20  # characters, for a column for each of many words
+_MARK = "\ufeff"  # without it at the start, Excel takes a file for the local code page
 
 _DIGIT = "[0-9\u0660-\u0669\u06f0-\u06f9\uff10-\uff19]"
 _UNIT = "[ap]m?|[etz'\u5e74\u6708\u65e5\u6642\u65f6\u5206\u79d2\ub144\uc6d4\uc77c]"
@@ -30,6 +41,34 @@ CONVERTED = re.compile(
 _LOST = re.compile(r"[\x00-\x1f\ufeff\ud800-\udfff]|\s$")  # of a path, in UTF-8 or in a cell
 
 
+class Row(NamedTuple):
+    where: str  # such as "manifest, line N"
+    values: dict[str, str]  # by the name of their column
+    fault: str | None
+
+
+def read_rows(path: Path, columns: Sequence[str], needed: int = 1) -> Iterator[Row]:
+    """Of a table whose header has the first `needed` of the columns that will be read."""
+    text = _opened(path)
+    above, separator, typed = _find_header(path, text, columns[:1], columns[:2])
+    header = _names(typed)
+    counts = Counter(header)
+    for place, name in enumerate(columns):
+        if counts[name] > 1:
+            raise DataError(f"{path}: has two columns named {name}; rename or remove one")
+        if place < needed and not counts[name]:
+            raise DataError(f"{path}: has no column named {name}; put it back in the header")
+    for line, cells in _rows(path, text, above + 1, separator):
+        if any(cells) and _names(cells) != header:  # files joined end to end repeat the header
+            fault = _TOO_WIDE if any(cells[len(header) :]) else None
+            yield Row(f"{path}, line {line}", dict(zip(header, cells, strict=False)), fault)
+
+
+def columns_of(path: Path, keys: Sequence[str]) -> list[str]:
+    """The names as typed in the header, which is the first row that has one of `keys`."""
+    return _find_header(path, _opened(path), keys, keys[:1])[2]
+
+
 def write_table(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
     with replacing(path, durable=False) as file:
         file.write(table_bytes(list(rows[0]), (row.values() for row in rows)))
@@ -48,16 +87,62 @@ def lines(rows: Iterable[Iterable[object]]) -> str:
 
 def marked(text: str) -> str:
     """Only where it is needed, since some programs take the mark for part of the first name."""
-    return text if text.isascii() else MARK + text
-
-
-def unguarded(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and CONVERTED.match(cell) else cell
+    return text if text.isascii() else _MARK + text
 
 
 def path_text(path: Path) -> str:
     """The path itself, or its `file:` URL where a cell could not hold it."""
     return Path(os.path.abspath(path)).as_uri() if _LOST.search(str(path)) else str(path)
+
+
+def _opened(path: Path) -> io.StringIO:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))  # a cell may hold hours of speech
+    return io.StringIO(decoded(path, contents(path, MAX_BYTES), save_as="CSV UTF-8"))
+
+
+def _find_header(
+    path: Path, text: io.StringIO, keys: Sequence[str], usual: Sequence[str]
+) -> tuple[int, str, list[str]]:
+    """Read down to it. Returns the number of lines above it, the separator, and its cells."""
+    for index, line in enumerate(islice(text, MAX_TITLE_LINES)):
+        for separator in SEPARATORS:
+            reader = csv.reader(
+                [line[:_LONGEST_HEADER]], delimiter=separator, skipinitialspace=True
+            )
+            if set(keys) & set(_names(cells := _values(next(reader)))):
+                return index, separator, cells
+    raise DataError(
+        f"{path}: has no column named {' or '.join(keys)}; "
+        f"start it with a header such as {','.join(usual)}"
+    )
+
+
+def _rows(
+    path: Path, text: io.StringIO, above: int, separator: str
+) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row's first line number and its cells."""
+    # Strict, or an unclosed quote would silently swallow the rows after it.
+    rest = (line.rstrip(" \n") + "\n" for line in text)
+    reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
+    line = above + 1
+    try:
+        for cells in reader:
+            yield line, _values(cells)
+            line = above + reader.line_num + 1
+    except csv.Error as error:
+        raise DataError(f"{path}, line {line}: {error}; check the quotation marks") from error
+
+
+def _names(cells: list[str]) -> list[str]:
+    return [cell.casefold() for cell in cells]
+
+
+def _values(cells: list[str]) -> list[str]:
+    """Without the apostrophe that `_cell` adds."""
+    return [
+        cell[1:] if cell.startswith("'") and CONVERTED.match(cell) else cell
+        for cell in map(str.strip, cells)
+    ]
 
 
 def _cell(value: object) -> object:

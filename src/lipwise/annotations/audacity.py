@@ -1,12 +1,11 @@
 """Audacity's label track: a start, an end and a label on each line, with tabs between."""
 
-import os
 import re
 from pathlib import Path
 
-from lipwise.annotations.files import SECONDS, lines_of, seconds
 from lipwise.annotations.tiers import Document, Interval, Tier
 from lipwise.errors import DataError
+from lipwise.textfiles import SECONDS, lines_of, seconds, start_of
 
 _TABBED = re.compile(rf"({SECONDS}) *\t\s*({SECONDS})(?: *\t(.*))?")
 _SPACED = re.compile(rf"({SECONDS}) +({SECONDS})(?: +(.*))?")
@@ -16,12 +15,9 @@ _OPENING = re.compile(rf"\s*(?:{SECONDS} *\t *{SECONDS}|\d+[.,]\d\d+ +\d+[.,]\d\
 
 def is_labels(path: Path) -> bool:
     """Whether a text file starts as a label track does. Its suffix does not say."""
-    if not os.path.isfile(path):
-        return False
     try:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            return bool(_OPENING.match(file.read(1000)))
-    except OSError:
+        return bool(_OPENING.match(start_of(path, 1000).decode(errors="replace")))
+    except DataError:
         return False
 
 

@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from lipwise.annotations.files import SECONDS, lines_of, seconds
 from lipwise.annotations.tiers import Document, Interval, Role, Tier, printable
 from lipwise.errors import DataError
+from lipwise.textfiles import SECONDS, lines_of, seconds
 
 _LINE = re.compile(
     rf"(\S+)\s+(\S+)\s+({SECONDS})\s+({SECONDS})\s+(\S+)(?:\s+(?:{SECONDS}|NA)\b.*)?"

@@ -13,7 +13,6 @@ from urllib.parse import unquote
 from xml.etree.ElementTree import Element, SubElement, TreeBuilder, indent, tostring
 from xml.parsers import expat
 
-from lipwise.annotations.files import contents
 from lipwise.annotations.tiers import (
     Document,
     Interval,
@@ -25,6 +24,7 @@ from lipwise.annotations.tiers import (
     unused,
 )
 from lipwise.errors import DataError
+from lipwise.textfiles import contents
 
 _FILE_URL = re.compile(r"^file:(?://(?:localhost)?(?=/))?(?:/(?=[a-z]:))?", re.I)
 _REMOTE = re.compile(r"[a-z][a-z\d+.-]+:|//", re.I)  # another scheme, or a host

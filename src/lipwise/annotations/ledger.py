@@ -10,9 +10,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from lipwise.annotations.files import contents, text_of
 from lipwise.errors import DataError, UsageError
 from lipwise.storage import replacing
+from lipwise.textfiles import contents, text_of
 
 NAME = ".lipwise-written"
 

@@ -10,10 +10,10 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-from lipwise.annotations.files import text_of
 from lipwise.annotations.phrases import phrases
 from lipwise.annotations.tiers import Document, Interval, Role, Tier, printable
 from lipwise.errors import DataError
+from lipwise.textfiles import text_of
 
 WIDTH = 42  # columns in each of a cue's two lines
 LONGEST, SHORTEST = 7.0, 0.7  # seconds

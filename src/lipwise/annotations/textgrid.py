@@ -9,9 +9,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from lipwise.annotations.files import SECONDS, contents, decoded, seconds
 from lipwise.annotations.tiers import Document, Interval, Role, Tier, in_sequence, printable
 from lipwise.errors import DataError
+from lipwise.textfiles import SECONDS, contents, decoded, seconds
 
 _TOKEN = re.compile(rf'"((?:[^"]++|"")*+)"|(?<![^\s=])({SECONDS})(?![^\s!])|!.*|\[[^]\n]{{0,20}}]')
 
@@ -61,7 +61,7 @@ def _opened(path: Path) -> tuple[str, _Tokens]:
     """Its text, and the tokens that follow the name of its class."""
     content = contents(path)
     wide = content.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE))
-    encoding = "utf-16" if wide else "utf-8-sig"  # Praat saves all but plain ASCII as UTF-16
+    encoding = "utf-16" if wide else "utf-8"  # Praat saves all but plain ASCII as UTF-16
     text = "" if content.startswith(b"ooBinaryFile") else decoded(path, content, encoding)
     tokens = _Tokens(path, text)
     if '"ooTextFile' not in text[:200] or (tokens.text(), tokens.text())[1] != "TextGrid":

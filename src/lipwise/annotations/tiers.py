@@ -1,6 +1,7 @@
 """What every format is read into and written from. Times are seconds."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -55,7 +56,8 @@ class Document:
 
     def origin(self, media: Path) -> float:
         """That recording's time at the document's zero."""
-        return next((link.origin for link in self.media if link.path.name == media.name), 0)
+        origins = {_caseless(link.path.name): link.origin for link in reversed(self.media)}
+        return origins.get(_caseless(media.name), 0)
 
     def words(self) -> list[tuple[Interval, Tier]]:
         """Of all its word tiers, in order of time."""
@@ -63,6 +65,10 @@ class Document:
             (w, tier) for tier in self.tiers if tier.role is Role.WORDS for w in tier.intervals
         ]
         return sorted(found, key=lambda pair: pair[0].start)
+
+
+def _caseless(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def printable(text: str) -> str:

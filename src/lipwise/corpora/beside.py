@@ -9,6 +9,7 @@ from lipwise.annotations.tiers import Document, Tier
 from lipwise.corpora.choosing import chosen, spans
 from lipwise.corpora.kaldi import Entry, read_table
 from lipwise.corpora.neighbours import Near, Neighbours
+from lipwise.corpora.paths import composed
 from lipwise.corpora.record import Record
 from lipwise.corpora.transcripts import read_plain
 from lipwise.errors import DataError
@@ -100,8 +101,8 @@ def _beside(clip: Path, wanted: Wanted, near: Neighbours) -> list[Record] | None
     notes = [each for each in near.notes_of(clip) if wanted.sentences or is_annotation(each)]
     try:
         if not notes:
-            listed = wanted.sentences and clip.stem in near.listed
-            return [_listed(clip, *near.listed[clip.stem])] if listed else None
+            listed = wanted.sentences and near.listed.get(composed(clip.stem))
+            return [_listed(clip, *listed)] if listed else None
         if not is_annotation(notes[0]):
             return [Record(clip, read_plain(notes[0]), row=str(notes[0]), source=notes[0])]
         document = READERS[notes[0].suffix.lower()](notes[0])

@@ -7,14 +7,14 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from lipwise.annotations.files import contents
 from lipwise.annotations.ledger import Ledger
-from lipwise.tables import unguarded
 from lipwise.corpora.folders import clips_in
-from lipwise.corpora.manifest import MAX_BYTES, Row, read_rows, record_of
+from lipwise.corpora.manifest import records_of
 from lipwise.corpora.outputs import NAMES, TOKENS
 from lipwise.corpora.record import Record, spelt
 from lipwise.errors import DataError
+from lipwise.tables import MAX_BYTES, Row, read_rows
+from lipwise.textfiles import contents
 
 BEST = 5  # tokens of each named cluster that become examples
 
@@ -40,7 +40,7 @@ def read_findings(root: Path) -> list[Record]:
     """Nothing, if it is no such folder, or if it has no names and holds recordings as well."""
     if not all(os.path.isfile(root / name) for name in (TOKENS, NAMES)):
         return []
-    if root / NAMES in Ledger(root) and any(clips_in(root, ())):
+    if root / NAMES in Ledger(root) and any(clips_in(root)):
         return []
     return read_names(root / NAMES)
 
@@ -64,7 +64,7 @@ def read_names(path: Path) -> list[Record]:
         if cluster not in tokens:
             raise DataError(f"{row.where}: {TOKENS} has no cluster {cluster}; clear its name")
         best = sorted(tokens[cluster], key=_score, reverse=True)[:BEST]
-        found += [replace(record_of(table, token), text=name) for token in best]
+        found += [replace(token, text=name) for token in records_of(table, best)]
     return found
 
 
@@ -73,7 +73,7 @@ def _names(path: Path) -> dict[int, tuple[str, Row]]:
     for row in read_rows(path, ("cluster", "name", "run"), 2):
         if row.fault:
             raise DataError(f"{row.where}: {row.fault}")
-        if not (name := spelt(unguarded(row.values.get("name", "")))):
+        if not (name := spelt(row.values.get("name", ""))):
             continue
         if not name.strip("? "):  # as Excel's plain CSV writes letters that it cannot hold
             raise DataError(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lipwise.corpora.record import Record
 from lipwise.errors import DataError
-from lipwise.language.text import read_text
+from lipwise.textfiles import lines_of
 
 _INDEX = "wav2capt.txt"
 _SPLITS = {"train": "train", "val": "dev", "test": "test"}
@@ -53,8 +53,7 @@ def captions(path: Path | None) -> Iterator[tuple[str, str]]:
 
 
 def _rows(path: Path | None, fields: int) -> Iterator[tuple[str, tuple[str, ...]]]:
-    for number, line in enumerate(read_text(path).splitlines() if path else (), 1):
-        if row := tuple(line.strip().split(maxsplit=fields - 1)):
-            if len(row) < fields:
-                raise DataError(f"{path}, line {number}: has too few fields; get a fresh copy")
-            yield f"{path}, line {number}", row
+    for number, line in lines_of(path) if path else ():
+        if len(row := tuple(line.split(maxsplit=fields - 1))) < fields:
+            raise DataError(f"{path}, line {number}: has too few fields; get a fresh copy")
+        yield f"{path}, line {number}", row

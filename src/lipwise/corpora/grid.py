@@ -3,23 +3,25 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 
+from lipwise.corpora.folders import files_in
 from lipwise.corpora.record import Record
-from lipwise.media.names import entries, may_be_recording
+from lipwise.errors import DataError
+from lipwise.media.names import may_be_recording
+from lipwise.textfiles import lines_of
 
 _UNITS = 25_000  # in a second
 _PAUSES = {"sil", "sp"}
 _SPEAKER = re.compile(r"s\d+(?!\d)", re.I)
 _LINE = re.compile(r"(\d{1,12})[\s,;]+(\d{1,12})[\s,;]+([^\s,;]+)[\s,;]*")
 _DEPTH = 4  # folders, in which the archives unpack
-_MOST_TEXT = 1 << 20  # characters
+_MOST_BYTES = 1 << 20
 
 
 def read_grid(root: Path, sentences: bool) -> list[Record]:
     """A record for each word, or for each whole clip; nothing, unless there are `.align` files."""
-    files = list(_files(root, _DEPTH))
+    files = list(files_in(root, _DEPTH))
     aligns: dict[str, list[Path]] = defaultdict(list)
     for file in files:
         if file.suffix.lower() == ".align":
@@ -49,14 +51,6 @@ def read_grid(root: Path, sentences: bool) -> list[Record]:
     return found
 
 
-def _files(folder: Path, depth: int) -> Iterator[Path]:
-    for path in entries(folder):
-        if not os.path.isdir(path):
-            yield path
-        elif depth:
-            yield from _files(path, depth - 1)
-
-
 def _speaker(file: Path, root: Path) -> str | None:
     found = map(_SPEAKER.match, reversed(file.relative_to(root.parent).parts[:-1]))
     return next((match[0].lower() for match in found if match), None)
@@ -64,17 +58,16 @@ def _speaker(file: Path, root: Path) -> str | None:
 
 def _words(clip: Path, align: Path, speaker: str | None) -> list[Record]:
     try:
-        with align.open(encoding="utf-8-sig", errors="replace") as file:
-            lines = file.read(_MOST_TEXT).splitlines()
-    except OSError as error:
-        return [Record(clip, fault=f"{align}: cannot be opened ({error.strerror}); check it")]
+        lines = list(lines_of(align, _MOST_BYTES))
+    except DataError as error:
+        return [Record(clip, fault=str(error))]
     found = []
-    for number, line in enumerate(map(str.strip, lines), 1):
+    for number, line in lines:
         row = f"{align}, line {number}"
         if match := _LINE.fullmatch(line):
             start, end = (int(units) / _UNITS for units in match.groups()[:2])
             word = match[3].lower()
             found += [Record(clip, word, start, end, speaker, row)] * (word not in _PAUSES)
-        elif line:
+        else:
             found.append(Record(clip, row=row, fault="is not a start, an end and a word; mend it"))
-    return found if any(lines) else [Record(clip, fault=f"{align}: is empty; get a fresh copy")]
+    return found if lines else [Record(clip, fault=f"{align}: is empty; get a fresh copy")]

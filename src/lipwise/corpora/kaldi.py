@@ -6,10 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from lipwise.annotations.files import SECONDS, lines_of, seconds
-from lipwise.corpora.manifest import MAX_BYTES, locate
+from lipwise.corpora.paths import composed, locate
 from lipwise.corpora.record import Record
 from lipwise.errors import DataError
+from lipwise.tables import MAX_BYTES
+from lipwise.textfiles import SECONDS, lines_of, seconds
 
 INDEX = "wav.scp"
 
@@ -57,7 +58,7 @@ def read_table(path: Path) -> dict[str, Entry]:
     for number, line in lines_of(path, MAX_BYTES):
         name, value = [*line.split(maxsplit=1), ""][:2]
         entry = Entry(value, f"{path}, line {number}")
-        if table.setdefault(name, entry).value != value:
+        if table.setdefault(composed(name), entry).value != value:
             raise DataError(f"{entry.row}: {name} is listed twice; rename or remove one")
     return table
 
@@ -75,7 +76,7 @@ def _recording(folder: Path, entry: Entry) -> Record:
 def _segment(folder: Path, entry: Entry, recordings: dict[str, Record]) -> Record:
     if not (match := _SEGMENT.fullmatch(entry.value)):
         fault = "is not a name, a recording, a start and an end; mend it"
-    elif not (record := recordings.get(match[1])):
+    elif not (record := recordings.get(composed(match[1]))):
         fault = f"{match[1]} is not in {INDEX}; add it, or remove this line"
     else:
         start, end = seconds(match[2]), seconds(match[3])

@@ -6,14 +6,16 @@ from pathlib import Path
 
 from lipwise.corpora.folders import clips_in
 from lipwise.corpora.record import Record
+from lipwise.errors import DataError
 from lipwise.frames import CLIP, VIDEO_RATE
 from lipwise.media.arrays import is_array
 from lipwise.media.names import entries, may_be_recording
+from lipwise.textfiles import start_of
 
 SPLITS = ("train", "val", "test")
 
-_DURATION = re.compile(r"^\s*duration:?\s*(\d*[.,]?\d+)", re.I | re.M)
-_MOST_TEXT = 4096  # characters
+_DURATION = re.compile(r"^[ \t]*duration:?\s*(\d{0,9}[.,]?\d{1,9})", re.I | re.M)
+_MOST_BYTES = 4096
 
 
 def read_lrw(root: Path, words: bool) -> list[Record]:
@@ -52,16 +54,16 @@ def _split(folder: Path, word: str, split: str, timed: bool) -> list[Record]:
     videos = {file.stem for file in files if may_be_recording(file)}
     clips = [f for f in files if may_be_recording(f) or (is_array(f) and f.stem not in videos)]
     for inner in filter(os.path.isdir, (file for file in files if not file.suffix)):
-        clips += clips_in(inner, ())
+        clips += clips_in(inner)
     return [Record(clip, word, *_word(notes.get(clip.stem)), split=split) for clip in clips]
 
 
 def _word(note: Path | None) -> tuple[float | None, float | None]:
     """The frames that the reference code takes for the word, which is in the middle."""
-    if not (note and os.path.isfile(note) and os.access(note, os.R_OK)):
-        return None, None
-    with note.open(encoding="utf-8-sig", errors="replace") as file:
-        found = _DURATION.search(file.read(_MOST_TEXT))
+    try:
+        found = note and _DURATION.search(start_of(note, _MOST_BYTES).decode(errors="replace"))
+    except DataError:
+        found = None
     if not found:
         return None, None
     middle, half = (CLIP - 1) // 2, int(float(found[1].replace(",", ".")) / 2 * VIDEO_RATE)

@@ -1,7 +1,6 @@
 """Which files in one folder belong together."""
 
 import os
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,6 +11,7 @@ from lipwise.annotations import READERS, ctm, elan, is_annotation
 from lipwise.annotations.ledger import Ledger
 from lipwise.annotations.tiers import Document
 from lipwise.corpora.kaldi import Entry, read_table
+from lipwise.corpora.paths import composed, on_disk
 from lipwise.errors import DataError, MediaError
 from lipwise.media.names import entries, is_sound, may_be_recording, numbered_pictures
 
@@ -29,14 +29,14 @@ class Neighbours:
         self._notes: dict[str, list[Path]] = defaultdict(list)
         for file in self._files:
             if file.suffix.lower() in READERS:
-                self._notes[_key(file.stem.removesuffix(".audacity"))].append(file)
+                self._notes[composed(file.stem.removesuffix(".audacity"))].append(file)
 
     def notes_of(self, clip: Path) -> list[Path]:
         """The annotations and transcripts of its name, the best first.
 
         What lipwise wrote comes last, so that its answers never displace a user's transcript.
         """
-        notes = self._notes.get(_key(clip.name)) or self._notes.get(_key(clip.stem), [])
+        notes = self._notes.get(composed(clip.name)) or self._notes.get(composed(clip.stem), [])
         if len(notes) < 2:
             return notes or self._linking.get(clip, [])
         order = list(READERS)
@@ -52,7 +52,7 @@ class Neighbours:
 
     def recording_of(self, note: Path, document: Document | None = None) -> Path | None:
         """The one of its name, or that it links to, or of its name less a tag such as `.en`."""
-        links = (link.path for link in document.media) if document else ()
+        links = filter(None, (on_disk(link.path) for link in document.media)) if document else ()
         linked = filter(os.path.isfile, filter(may_be_recording, links))
         return self.called(note.stem) or next(linked, None) or self.called(Path(note.stem).stem)
 
@@ -60,7 +60,7 @@ class Neighbours:
         """The recording of this name, with or without its suffix. A video comes before a sound."""
         if name and "/" in name and (inner := Path(name)).parts[1:] and not inner.is_absolute():
             return Neighbours(self._folder / inner.parent).called(inner.name)
-        found = self._recordings.get(_key(name or ""), [])
+        found = self._recordings.get(composed(name or ""), [])
         return next((p for p in found if not os.path.isdir(p) or numbered_pictures(p)), None)
 
     @cached_property
@@ -77,7 +77,7 @@ class Neighbours:
         for spelling in (str, ctm.field):
             for clip in clips:
                 for name in (clip.name, clip.stem):
-                    found[_key(spelling(name))].append(clip)
+                    found[composed(spelling(name))].append(clip)
         return found
 
     @cached_property
@@ -97,7 +97,3 @@ class Neighbours:
 
 
 Near = Callable[[Path], Neighbours]  # of a folder, remembered
-
-
-def _key(name: str) -> str:
-    return unicodedata.normalize("NFC", name)

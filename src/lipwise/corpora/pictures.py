@@ -3,29 +3,23 @@
 import math
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from lipwise.tables import unguarded
 from lipwise.corpora.flickr import captions
-from lipwise.corpora.folders import MAX_DEPTH
-from lipwise.corpora.manifest import (
-    MANIFEST_SUFFIXES,
-    Row,
-    columns_of,
-    locate,
-    read_rows,
-    record_of,
-)
+from lipwise.corpora.folders import files_in
+from lipwise.corpora.manifest import MANIFEST_SUFFIXES, records_of
+from lipwise.corpora.paths import locate
 from lipwise.corpora.record import Record, spelt
 from lipwise.errors import DataError
 from lipwise.language.keywords import content_words
 from lipwise.language.text import fold
 from lipwise.media.names import entries, may_be_recording
 from lipwise.media.photos import is_photo
+from lipwise.tables import Row, columns_of, read_rows
 
 _CAPTION_FILES = (".token", "token.txt")
 _ABOUT = {"path", "image", "start", "end", "speaker"}  # columns that are no words
@@ -45,7 +39,7 @@ def read_captioned(source: Path) -> list[Captioned]:
     """From a table of `image` and `text`, a Flickr caption file, or a subfolder for each label."""
     if os.path.isdir(source):
         named = (
-            (path, path.relative_to(source).parts) for path in filter(is_photo, _files(source, 0))
+            (path, path.relative_to(source).parts) for path in filter(is_photo, files_in(source))
         )
         found = [Captioned(path, spelt(parts[0]) * (len(parts) > 1)) for path, parts in named]
     elif is_photo(source):
@@ -60,7 +54,7 @@ def read_captioned(source: Path) -> list[Captioned]:
         raise DataError(f"{source}: is no picture, nor a folder or table of them; name one")
     else:
         found = [
-            Captioned(_image(source, row), spelt(unguarded(row.values.get("text", ""))), row.where)
+            Captioned(_image(source, row), spelt(row.values.get("text", "")), row.where)
             for row in read_rows(source, ("image", "text"))
         ]
     if not found:
@@ -73,7 +67,7 @@ def read_captioned(source: Path) -> list[Captioned]:
 def only_pictures(source: Path) -> bool:
     """Whether a file, folder or table has pictures and no recordings."""
     if os.path.isdir(source):
-        files = list(_files(source, 0))
+        files = list(files_in(source))
         return any(map(is_photo, files)) and not any(
             may_be_recording(f) and not is_photo(f) for f in files
         )
@@ -105,10 +99,10 @@ class Weights:
         words = cache(lambda text: content_words(spelt(text), stops))
         self.rows: dict[Key, dict[str, float]] = defaultdict(dict)
         self.spellings: dict[str, str] = {}
-        for row in rows:
-            cells = [(header[name], name) for name in names]
-            own = self.rows[self._key(row)]
-            for text, name in [(unguarded(row.values.get("text", "")), number)] if long else cells:
+        cells = [(header[name], name) for name in names]
+        for row, key in zip(rows, self._keys(rows), strict=True):
+            own = self.rows[key]
+            for text, name in [(row.values.get("text", ""), number)] if long else cells:
                 value = _number(row.values.get(name, "")) if name else 1.0
                 if not 0 <= value < math.inf:
                     raise DataError(
@@ -129,17 +123,18 @@ class Weights:
         path = os.path.realpath(record.path)
         return self.rows.get((path, record.start, record.end), self.rows.get((path, None, None)))
 
-    def _key(self, row: Row) -> Key:
+    def _keys(self, rows: list[Row]) -> list[Key]:
         if self._by_picture:
-            return os.path.realpath(_image(self.table, row)), None, None
-        if (record := record_of(self.table, row)).fault:
-            raise DataError(record.explain(record.fault))
-        return os.path.realpath(record.path), record.start, record.end
+            return [(os.path.realpath(_image(self.table, row)), None, None) for row in rows]
+        found = records_of(self.table, rows)
+        if faulty := next((record for record in found if record.fault), None):
+            raise DataError(faulty.explain(faulty.fault))
+        return [(os.path.realpath(record.path), record.start, record.end) for record in found]
 
 
 def _image(table: Path, row: Row) -> Path:
     name = row.values.get("image", "")
-    if row.fault or not name or "\0" in name:
+    if row.fault or not name:
         cause = row.fault or "names no picture; fill in its image or remove the row"
         raise DataError(f"{row.where}: {cause}")
     return Path(os.path.abspath(locate(table.parent, name)))
@@ -153,10 +148,3 @@ def _number(cell: str) -> float:
         return float(cell.replace(",", ".").removesuffix("%")) / (100 if "%" in cell else 1)
     except ValueError:
         return math.nan
-
-
-def _files(folder: Path, depth: int) -> Iterator[Path]:
-    if depth > MAX_DEPTH:
-        raise DataError(f"{folder}: is over {MAX_DEPTH} folders deep; name a folder nearer to it")
-    for path in entries(folder):
-        yield from _files(path, depth + 1) if os.path.isdir(path) else [path]

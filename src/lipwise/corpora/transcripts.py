@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from lipwise.annotations.files import text_of
 from lipwise.corpora.record import spelt
 from lipwise.errors import DataError
+from lipwise.textfiles import text_of
 
 _LRS = re.compile(r"\s*Text:(.*)\nConf:")  # the note beside each clip of LRS2 and LRS3
 _COUNTED = re.compile(r"\s*0[ \t]+\d{4,}[ \t]+[^\W\d]")  # HTK and TIMIT, whose units differ

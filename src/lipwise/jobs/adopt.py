@@ -22,6 +22,7 @@ from lipwise.recognizers.words import Manner
 from lipwise.results import OnProgress, ignore
 from lipwise.streams import activity, cache
 from lipwise.streams.lips import LipOptions
+from lipwise.textfiles import lines_of
 
 LICENCE = "Imported. The published LRW weights are for non-commercial use only."
 
@@ -82,13 +83,7 @@ def import_checkpoint(
 def _words(path: Path) -> list[str]:
     if os.path.isdir(path):
         return sorted((spelt(each.name) for each in entries(path) if each.is_dir()), key=str.upper)
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            words = list(filter(None, map(spelt, file.readlines(_MOST_BYTES))))
-    except OSError as error:
-        raise DataError(f"{path}: cannot be opened ({error.strerror}); check the path") from error
-    except UnicodeDecodeError as error:
-        raise DataError(f"{path}: is not UTF-8 text; save it as UTF-8") from error
+    words = [spelt(line) for _, line in lines_of(path, _MOST_BYTES)]
     if len(set(words)) < len(words):
         raise DataError(f"{path}: lists a word twice; give each class's word once, in order")
     return words

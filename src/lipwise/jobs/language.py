@@ -12,8 +12,9 @@ from lipwise.language import arpa, sources
 from lipwise.language.lexicon import read_lexicon
 from lipwise.language.ngram import Ngram, Perplexity
 from lipwise.language.pronouncer import Pronouncer
-from lipwise.language.text import fold, read_start, words_of
+from lipwise.language.text import fold, words_of
 from lipwise.storage import check_writable
+from lipwise.textfiles import start_of
 
 _TABLES = {".csv", ".tsv", ".numbers", ".ods", ".xls", ".xlsx"}
 
@@ -52,7 +53,7 @@ def language_model(
             if os.path.exists(path) and os.path.exists(source) and path.samefile(source):
                 raise UsageError(f"{out}: is also read; write the model to another file")
     held_out = None if test is None else _sentences(test)
-    if (file := _text_file(text)) and arpa.is_arpa(read_start(file)):
+    if (file := _text_file(text)) and arpa.is_arpa(start_of(file)):
         if order is not None:
             raise UsageError(f"{file}: is a model, with an order of its own; leave out the order")
         ngram, training = arpa.read_arpa(file), None

@@ -10,9 +10,9 @@ import numpy as np
 
 from lipwise.errors import DataError
 from lipwise.language.ngram import MARKS, MAX_ORDER, Ngram
-from lipwise.language.text import read_bytes
 from lipwise.language.tree import END, NEVER, Table, Tree
 from lipwise.storage import replacing
+from lipwise.textfiles import contents
 
 MAX_BYTES = 1 << 30  # unpacked
 
@@ -35,7 +35,7 @@ def is_arpa(start: bytes) -> bool:
 
 def read_arpa(path: Path) -> Ngram:
     """Its words keep their spelling. An n-gram that is listed twice has its last values."""
-    content = read_bytes(path, MAX_BYTES)
+    content = contents(path, MAX_BYTES)
     if b"\n" not in content:
         content = content.replace(b"\r", b"\n")
     index = {mark.encode(): n for n, mark in enumerate(MARKS)}

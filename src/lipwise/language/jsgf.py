@@ -10,7 +10,7 @@ import numpy as np
 from lipwise.errors import DataError
 from lipwise.language.automaton import Automaton
 from lipwise.language.rules import Part, parse
-from lipwise.language.text import decoded, read_bytes
+from lipwise.textfiles import text_of
 
 MAX_BYTES = 4 << 20
 MAX_DEPTH = 200  # of rules, brackets and repeats within one another
@@ -24,7 +24,7 @@ _Arcs = dict[tuple[str, int], float]  # the cost of each word and target
 
 def read_grammar(path: Path) -> Automaton:
     """Any public rule may be said. Tags are ignored."""
-    rules, public = parse(decoded(read_bytes(path, MAX_BYTES), path), path)
+    rules, public = parse(text_of(path, MAX_BYTES), path)
     network = _Network(rules, path)
     start = network.state()
     network.add(public, start, _END, 0, 0)

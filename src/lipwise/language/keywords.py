@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from lipwise.language.text import fold, read_text, words_of
+from lipwise.language.text import MAX_BYTES, fold, words_of
+from lipwise.textfiles import text_of
 
 # English words that no picture shows. Numbers, colours and directions are not among them.
 STOP_WORDS = frozenset(
@@ -22,7 +23,7 @@ _SEPARATORS = dict.fromkeys(map(ord, ",;|_\u3001\u3002\uff0c\uff1b\u060c"), " ")
 
 def read_stop_words(path: Path) -> frozenset[str]:
     """Parted by spaces, line ends, commas or semicolons."""
-    return frozenset(map(fold, words_of(read_text(path).translate(_SEPARATORS))))
+    return frozenset(map(fold, words_of(text_of(path, MAX_BYTES).translate(_SEPARATORS))))
 
 
 def content_words(text: str, stops: Collection[str]) -> list[str]:

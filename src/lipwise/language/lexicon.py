@@ -9,10 +9,11 @@ from itertools import chain, islice
 from pathlib import Path
 
 from lipwise.errors import DataError
-from lipwise.language.text import fold, read_text
+from lipwise.language.text import MAX_BYTES, fold
+from lipwise.tables import MAX_TITLE_LINES
+from lipwise.textfiles import text_of
 
 MAX_PHONES = 2000  # different ones
-MAX_TITLE_LINES = 50  # above a header
 
 Phones = tuple[str, ...]
 _Row = tuple[int, str, Phones]  # the line, the word, and the fields after it
@@ -67,7 +68,7 @@ def read_lexicon(path: Path) -> Lexicon:
 
 
 def _rows(path: Path) -> list[_Row]:
-    lines = unicodedata.normalize("NFC", read_text(path)).split("\n")
+    lines = unicodedata.normalize("NFC", text_of(path, MAX_BYTES)).split("\n")
     above, separator, columns = _header(lines) or (0, _separator(path, lines), None)
     repeated = lines[above - 1] if above else ""  # in files that were joined end to end
     tabbed = 2 * sum("\t" in line.strip() for line in lines[:200]) > len(lines[:200])

@@ -9,6 +9,7 @@ from lipwise.errors import DataError
 from lipwise.language import arpa, text
 from lipwise.language.automaton import Automaton
 from lipwise.language.ngram import Ngram, train_ngram
+from lipwise.textfiles import start_of, text_of
 
 _AS_ARPA = "give the ARPA file that it was made from"
 _OTHERS = {
@@ -30,20 +31,20 @@ def read_language(path: Path) -> Automaton:
 
 def read_ngram(path: Path, order: int = 3) -> Ngram:
     """`order` is for a text; an ARPA file has its own."""
-    if arpa.is_arpa(text.read_start(path)):
+    if arpa.is_arpa(start_of(path)):
         return arpa.read_arpa(path)
     return learn(read_sentences(path), order)
 
 
 def read_sentences(path: Path) -> list[list[str]]:
     """The words of each line that has any."""
-    start = text.read_start(path)
+    start = start_of(path)
     if arpa.is_arpa(start):
         raise DataError(f"{path}: is an ARPA model; give a text with a sentence on each line")
     for pattern, cause in _OTHERS.items():
         if re.match(pattern, start[:2000]):
             raise DataError(f"{path}: {cause}")
-    lines = map(text.words_of, text.read_text(path).split("\n"))
+    lines = map(text.words_of, text_of(path, text.MAX_BYTES).split("\n"))
     if not (sentences := list(filter(None, lines))):
         raise DataError(f"{path}: has no words; write a sentence on each line")
     return sentences

@@ -1,16 +1,9 @@
-"""Text files, and the words in them."""
+"""The words in a text."""
 
-import codecs
-import gzip
-import os
 import unicodedata
-import zlib
 from functools import lru_cache
-from pathlib import Path
 
-from lipwise.errors import DataError
-
-MAX_BYTES = 64 << 20  # unpacked
+MAX_BYTES = 64 << 20  # of a text or a lexicon, unpacked
 
 _APOSTROPHES = frozenset("'\u2018\u2019")
 _ORNAMENTS = "`\u00b4<>|~^=\u266a\u266b"  # symbols to Unicode, but typed as punctuation
@@ -72,47 +65,6 @@ def words_of(text: str) -> list[str]:
 def is_tag(word: str) -> bool:
     """Whether it names an event, as <noise>, {LG} and [laughter] do."""
     return word[:1] + word[-1:] in _BRACKETS
-
-
-def read_text(path: Path) -> str:
-    """UTF-8 text, with every line ending as a line feed."""
-    return decoded(read_bytes(path, MAX_BYTES), path)
-
-
-def read_bytes(path: Path, limit: int) -> bytes:
-    """The file, unpacked if its name ends in .gz, without a byte order mark."""
-    content = read_start(path, limit + len(codecs.BOM_UTF8) + 1)
-    if len(content) > limit:
-        raise DataError(f"{path}: holds more than {limit >> 20} MB; use a smaller file")
-    return content
-
-
-def read_start(path: Path, size: int = 1 << 16) -> bytes:
-    """Enough to tell what kind of file it is."""
-    if os.path.exists(path) and not os.path.isfile(path):  # a pipe could not be read again
-        raise DataError(f"{path}: is a folder or a pipe; name a file")
-    opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
-    try:
-        with opener(path, "rb") as file:
-            return file.read(size).removeprefix(codecs.BOM_UTF8)
-    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
-        raise DataError(
-            f"{path}: is not a whole gzip file; get a fresh copy, or drop .gz from its name"
-        ) from error
-    except OSError as error:
-        raise DataError(f"{path}: cannot be opened ({error.strerror}); check the path") from error
-
-
-def decoded(content: bytes, path: Path) -> str:
-    try:
-        text = content.decode()
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise DataError(f"{path}, line {line}: is not UTF-8 text; save it as UTF-8") from error
-    if "\0" in text:
-        raise DataError(f"{path}: is not UTF-8 text; save it as UTF-8")
-    # Files that were joined end to end have byte order marks inside.
-    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
 
 
 def _pieces(text: str) -> list[str]:

@@ -8,8 +8,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from lipwise.errors import UsageError
+from lipwise.errors import DataError, UsageError
 from lipwise.presets.settings import Architecture, Design, Recipe, named, pairs
+from lipwise.textfiles import text_of
 
 __all__ = ["Architecture", "Design", "Listed", "Recipe", "design", "models"]
 
@@ -68,17 +69,13 @@ def changes_in(arch: str | PathLike[str]) -> dict[str, str] | None:
 
 def _from_file(path: Path) -> Design:
     try:
-        if path.stat().st_size > MAX_TOML_BYTES:
-            raise UsageError("is too large to be a network's settings")
-        settings = _flat(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        settings = _flat(tomllib.loads(text_of(path, MAX_TOML_BYTES)))
         base = str(settings.pop("preset", DEFAULT))
         if base.lower().endswith(".toml"):
             raise UsageError("its preset is another file; name one of `lipwise models`")
         return replace(design(base).changed(settings), name=path.stem)
-    except OSError as error:
-        raise UsageError(f"{path}: cannot be opened ({error.strerror}); check the path") from error
-    except UnicodeDecodeError as error:
-        raise UsageError(f"{path}: is not UTF-8 text; save it as UTF-8") from error
+    except DataError as error:
+        raise UsageError(str(error)) from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UsageError(f"{path}: is not TOML ({error}); put names in quotes") from error
     except UsageError as error:

@@ -19,8 +19,8 @@ from lipwise.nets.sizes import size_of
 from lipwise.presets import Design
 from lipwise.recognizers.examples import Example
 from lipwise.results import OnProgress, Progress, notify
-from lipwise.tables import write_table
 from lipwise.streams.reel import Reel
+from lipwise.tables import write_table
 from lipwise.training import loop
 from lipwise.training.checkpoint import State, weights_of
 from lipwise.training.loading import Fed, Source, fed, half_precision
