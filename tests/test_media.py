@@ -176,3 +176,12 @@ def test_a_playlist_opens_no_connection(tmp_path):
         error_of(path, tmp_path)
         with pytest.raises(BlockingIOError):
             server.accept()
+
+
+def test_tags_that_are_not_utf8(frames, reference, tmp_path):
+    def tag(stream):
+        stream.metadata["title"] = stream.container.metadata["title"] = "cafXX"
+
+    path = save(tmp_path / "a.mkv", frames, setup=tag)
+    path.write_bytes(path.read_bytes().replace(b"cafXX", b"caf\xe9\xff"))
+    assert_same(path, reference)

@@ -24,6 +24,8 @@ _OPTIONS = {
     "pattern_type": "none",  # a % in a picture's name is just a character
     "max_pixels": str(MAX_PIXELS),
 }
+# Tags may be in any encoding. PyAV 18 has to be told so, and later ones refuse to be.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
 _CODEC_DELAY = 0.1  # seconds by which sound may lead the first picture through its codec alone
 _CLOCK_RESET = 1.0  # seconds of going backwards that mark files joined end to end
 _CLOCK_LEAP = 10.0  # and of going forwards
@@ -69,7 +71,7 @@ class Clock:
 def open_media(path: Path) -> InputContainer:
     try:
         _refuse_big_endian(path)
-        return av.open(f"file:{path}", options=_OPTIONS, metadata_errors="replace")
+        return av.open(f"file:{path}", options=_OPTIONS, **_ANY_TAGS)
     except OSError as error:
         raise unreadable(path, error) from error
     except av.FFmpegError as error:
