@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import needs
 import pytest
 from clips import WORDS
 
@@ -29,7 +30,7 @@ def private_cache(tmp_path_factory):
 def data():
     folder = Path(__file__).parents[2] / "shared" / "data"
     if not folder.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{folder} is not there")
+        needs.missing(f"{folder} is not there")
     return folder
 
 

@@ -3,7 +3,7 @@
 import itertools
 import math
 
-import dtw as peer
+import needs
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -109,12 +109,14 @@ def test_distances(distance):
 @pytest.mark.parametrize(
     ("steps", "pattern", "order"),
     [
-        ("symmetric", peer.symmetric2, (1, 3, 2)),
-        ("bakis", peer.asymmetric, (2, 1, 3)),
-        ("itakura", peer.typeIIIc, (2, 1, 3, 4)),
+        ("symmetric", "symmetric2", (1, 3, 2)),
+        ("bakis", "asymmetric", (2, 1, 3)),
+        ("itakura", "typeIIIc", (2, 1, 3, 4)),
     ],
 )
 def test_distance_and_path_match_dtw_python_through_ties(steps, pattern, order):
+    peer = needs.peer("dtw")
+    pattern = getattr(peer, pattern)
     # It too takes the first of the best moves, so its moves are put in our order.
     rows = [
         [new, *row[1:]] for new, old in enumerate(order, 1) for row in pattern.mx if row[0] == old

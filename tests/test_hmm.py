@@ -3,10 +3,10 @@
 import itertools
 import math
 
+import needs
 import numpy as np
 import pytest
 import torch
-from hmmlearn.hmm import GMMHMM
 
 from lipwise.kernels import beam
 from lipwise.kernels.trellis import Trellis, forward_backward, viterbi
@@ -29,7 +29,9 @@ TOPOLOGIES = {
 
 
 def random_model(rng, states=5, components=3, width=4):
-    peer = GMMHMM(states, components, init_params="", params="tmcw", n_iter=1, min_covar=0)
+    peer = needs.peer("hmmlearn.hmm").GMMHMM(
+        states, components, init_params="", params="tmcw", n_iter=1, min_covar=0
+    )
     peer.startprob_ = rng.dirichlet(np.ones(states))
     moves = rng.random((states, states)) * (rng.random((states, states)) < 0.5)
     moves += np.eye(states) + np.roll(np.eye(states), 1, 1)

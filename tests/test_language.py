@@ -5,7 +5,7 @@ import random
 import sys
 from dataclasses import replace
 
-import kenlm
+import needs
 import numpy as np
 import pytest
 
@@ -72,6 +72,7 @@ def test_trained_models_sum_to_one_and_agree_with_kenlm(tmp_path, order, size):
         assert total_probability(automaton, state) == pytest.approx(1, abs=1e-5)
     write_arpa(ngram, tmp_path / "a.arpa")
     write_arpa(ngram, tmp_path / "a.arpa.gz")
+    kenlm = needs.peer("kenlm")
     theirs, again = kenlm.Model(str(tmp_path / "a.arpa")), read_language(tmp_path / "a.arpa.gz")
     sentences = [*random_text(rng, 30, 45), ["unseen"], []]
     scores = [list(theirs.full_scores(" ".join(words))) for words in sentences]
@@ -130,7 +131,7 @@ def test_real_arpa_files(data, tmp_path):
         write_arpa(ngram, tmp_path / "a.arpa")
         automaton, theirs = (
             Automaton.of(ngram.automaton().arrays()),
-            kenlm.Model(f"{tmp_path}/a.arpa"),
+            needs.peer("kenlm").Model(f"{tmp_path}/a.arpa"),
         )
         for seed in range(20):
             words = random.Random(seed).choices(ngram.words, k=4)
@@ -188,7 +189,7 @@ def test_the_lm_command(cli, tmp_path):
 
 
 def test_rescoring(tmp_path):
-    rescorer = Rescorer("distilbert/distilgpt2")
+    rescorer = Rescorer(needs.language_model())
     sentences = ["it is hard to recognise speech", "it is heart two recognise speech", ""]
     right, wrong, empty, shouted = rescorer.costs([*sentences, sentences[0].upper()])
     assert 0 < empty < right < wrong - 5
@@ -202,7 +203,7 @@ def test_rescoring_text_longer_than_the_model_sees(tmp_path):
     import torch
     import transformers
 
-    tokenizer = transformers.AutoTokenizer.from_pretrained("distilbert/distilgpt2")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(needs.language_model())
     tokenizer.save_pretrained(tmp_path)
     config = transformers.GPT2Config(n_positions=8, n_embd=2, n_layer=1, n_head=1)
     model = transformers.GPT2LMHeadModel(config)
@@ -214,5 +215,5 @@ def test_rescoring_text_longer_than_the_model_sees(tmp_path):
 
 def test_rescoring_without_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(UsageError, match=r"lipwise\[pretrained\]"):
+    with pytest.raises(UsageError, match=r'pip install "\.\[pretrained\]"'):
         Rescorer("distilbert/distilgpt2")

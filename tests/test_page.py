@@ -1,11 +1,10 @@
 """The page in real Chromium, whose camera and microphone play files."""
 
-import os
 import re
-import shutil
 import wave
 
 import av
+import needs
 import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -51,8 +50,7 @@ def perform(folder, words, take):
 
 @pytest.fixture
 def page(server, tmp_path):
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+    chromium = needs.chromium()
     perform(tmp_path, "", Take())
     with wave.open(str(tmp_path / "microphone.wav"), "wb") as file:
         file.setparams((1, 2, RATE, 0, "NONE", ""))

@@ -1,9 +1,9 @@
 """The page of hits or clusters, opened as a file in real Chromium."""
 
-import os
 import shutil
 
 import av
+import needs
 import numpy as np
 import pytest
 from PIL import Image
@@ -42,8 +42,7 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+    chromium = needs.chromium()
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
 

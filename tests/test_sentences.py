@@ -6,6 +6,7 @@ import zipfile
 from functools import cache
 from types import SimpleNamespace
 
+import needs
 import numpy as np
 import pytest
 import voices
@@ -173,7 +174,7 @@ def test_a_neural_language_model_settles_homophones(hmm, tmp_path):
     plain = lipwise.load(hmm.path, **options).read(tmp_path / "a.wav", nbest=9)
     assert plain.text == "some water four ewe"
     assert [each.score for each in plain.alternatives] == [0.36, 0.24, 0.24, 0.16]
-    wiser = lipwise.load(hmm.path, **options, rescore="distilbert/distilgpt2")
+    wiser = lipwise.load(hmm.path, **options, rescore=needs.language_model())
     assert wiser.read(tmp_path / "a.wav").text == "some water for you"
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-import kaldi_native_fbank as kaldi
+import needs
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -28,6 +28,7 @@ def chirp(rate, seconds=1.0):
 
 
 def kaldi_features(sound, rate, kind):
+    kaldi = needs.peer("kaldi_native_fbank")
     options = kaldi.MfccOptions() if kind == "mfcc" else kaldi.FbankOptions()
     options.frame_opts.dither, options.frame_opts.samp_freq = 0, rate
     computer = (kaldi.OnlineMfcc if kind == "mfcc" else kaldi.OnlineFbank)(options)

@@ -21,7 +21,8 @@ def loading(name: str, wanted: str) -> Iterator[Any]:
         import transformers
     except ImportError as error:
         raise UsageError(
-            f"{name}: needs transformers and PyTorch; pip install 'lipwise[pretrained]'"
+            f"{name}: needs transformers and PyTorch; in the lipwise folder, run: "
+            'pip install ".[pretrained]"'
         ) from error
     logging = transformers.logging
     level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
