@@ -11,7 +11,7 @@ from test_keywords import draw
 from test_sentences import LEXICON, WORDS, sentences, speak
 
 import lipwise
-from lipwise.storage import write_table
+from lipwise.tables import write_table
 
 TALK = ["some", "water", "for", "you"]
 FRUIT = {"mango": "orange", "lime": "green", "plum": "purple"}

@@ -1,6 +1,7 @@
 """The manual's commands and snippets run as written, and its references match the code."""
 
 import argparse
+import json
 import re
 import runpy
 import shlex
@@ -108,7 +109,10 @@ class Terminal:
 
         def unchanged(path, content, **_):
             old = path.read_text(encoding="utf-8")
-            same = content.strip("{}\n") in old if path == presets.SIZES else content == old
+            if path == presets.SIZES:
+                same = json.loads(content).items() <= json.loads(old).items()
+            else:
+                same = content == old
             assert same, f"{path.name} is out of date; run python {shlex.join(words)}"
 
         run = runpy.run_module if words[0] == "-m" else runpy.run_path

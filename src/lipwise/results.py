@@ -295,6 +295,11 @@ def ignore(progress: Progress) -> None:
     """The default listener."""
 
 
+def counted(count: float, thing: str) -> str:
+    """For a message: "1 word", "2,000 words"."""
+    return f"{count:,.10g} {thing}{'s' * (count != 1)}"
+
+
 def notify(listener: OnProgress, note: str) -> None:
     """Send a message that is to be kept."""
     listener(Progress("Notice", 0, note=note, notice=True))

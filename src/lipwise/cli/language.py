@@ -10,6 +10,7 @@ from typer import Argument, Option
 import lipwise
 from lipwise.cli import output
 from lipwise.cli.options import Json
+from lipwise.results import counted
 
 _TEXT_HELP = "A text with a sentence on each line, DATA with transcripts, or an ARPA file."
 
@@ -32,12 +33,13 @@ def lm(
         output.say_json(sizes | {name: m and asdict(m) for name, m in measures.items()})
         return
     listed = ", ".join(f"{count:,} {n}-grams" for n, count in enumerate(counts, 1))
-    output.say(f"{words:,} words; {listed}.")
+    output.say(f"{counted(words, 'word')}; {listed}.")
     for name, found in measures.items():
         if found:
             output.say(
-                f"Perplexity {found.perplexity:,.1f} on the {name} text: {found.sentences:,} "
-                f"sentences, {found.words:,} words, {found.unknown:,} of them unknown."
+                f"Perplexity {found.perplexity:,.1f} on the {name} text: "
+                f"{counted(found.sentences, 'sentence')}, {counted(found.words, 'word')}, "
+                f"{found.unknown:,} of them unknown."
             )
     if model.path:
         output.say(f"Wrote {output.short(model.path)}.")

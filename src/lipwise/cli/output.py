@@ -20,6 +20,7 @@ from lipwise.results import (
     Reading,
     Serving,
     Word,
+    counted,
 )
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
@@ -94,7 +95,8 @@ def reading(result: Reading, *, as_json: bool) -> None:
 def alignment(result: Reading, *, as_json: bool) -> None:
     if not _say_outcome(result, as_json):
         return
-    say(f"{short(result.path)}  {len(result.words)} words, {len(result.doubtful)} doubtful")
+    words = counted(len(result.words), "word")
+    say(f"{short(result.path)}  {words}, {len(result.doubtful)} doubtful")
     unwritten = (each for each in result.doubtful if not each.text)
     for word in sorted((*result.words, *unwritten), key=lambda word: (word.start, word.end)):
         phones = " ".join(phone.text for phone in word.phones)
@@ -139,19 +141,21 @@ def trained(path: Path, description: dict[str, Any], *, as_json: bool) -> None:
         return
     precision = description["precision"]
     say(
-        f"Wrote {short(path)}: {len(description['labels'])} words, {description['arch']}, "
-        f"{precision}, {path.stat().st_size / 1e6:.1f} MB."
+        f"Wrote {short(path)}: {counted(len(description['labels']), 'word')}, "
+        f"{description['arch']}, {precision}, {path.stat().st_size / 1e6:.1f} MB."
     )
     if validation := description.get("validation"):
         training = description.get("training")
-        learnt = training and f"{training['epochs']:g} epochs of {training['examples']} examples; "
+        learnt = training and (
+            f"{counted(training['epochs'], 'epoch')} of {training['examples']} examples; "
+        )
         right = validation["accuracy"][precision]
         say(f"{learnt or ''}{right:.1%} right on {validation['examples']} held out.")
 
 
 def _trained_keywords(path: Path, about: dict[str, Any]) -> None:
     say(
-        f"Wrote {short(path)}: {len(about['labels'])} keywords, {about['arch']}, "
+        f"Wrote {short(path)}: {counted(len(about['labels']), 'keyword')}, {about['arch']}, "
         f"{path.stat().st_size / 1e6:.1f} MB."
     )
     if tagger := about["tagger"]:
@@ -169,12 +173,12 @@ def _trained_keywords(path: Path, about: dict[str, Any]) -> None:
 
 def _trained_sentences(path: Path, about: dict[str, Any]) -> None:
     say(
-        f"Wrote {short(path)}: {about['vocabulary']} words, {about['acoustic']} over "
+        f"Wrote {short(path)}: {counted(about['vocabulary'], 'word')}, {about['acoustic']} over "
         f"{about['units']}, {about['states']} states, {path.stat().st_size / 1e6:.1f} MB."
     )
     held = about.get("validation")
     wer = f"WER {held['wer']:.1%} on {held['examples']} held out" if held else "too few to hold out"
-    say(f"Learnt from {about['training']['examples']} sentences; {wer}.")
+    say(f"Learnt from {counted(about['training']['examples'], 'sentence')}; {wer}.")
 
 
 def evaluation(result: Evaluation, picture: Path | None, *, as_json: bool) -> None:

@@ -24,6 +24,7 @@ from lipwise.cli.options import (
 from lipwise.cli.output import complain, say, say_json, short
 from lipwise.cli.progress import Display
 from lipwise.errors import UsageError
+from lipwise.results import counted
 
 if TYPE_CHECKING:
     from lipwise.jobs.search import Findings
@@ -128,7 +129,7 @@ def index(
         changes = ", ".join(f"{count} {name}" for name, count in counts.items() if count)
         minutes, seconds = divmod(round(done.seconds), 60)
         say(
-            f"{short(done.path)} holds {done.recordings} recording{'s' * (done.recordings != 1)}, "
+            f"{short(done.path)} holds {counted(done.recordings, 'recording')}, "
             f"{minutes // 60}:{minutes % 60:02d}:{seconds:02d} in all: {changes or 'none added'}."
         )
     _finish(done.errors)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lipwise.cli.output import say, say_json, short, table
+from lipwise.results import counted
 
 if TYPE_CHECKING:
     from lipwise.demo.outcome import Outcome
@@ -50,24 +51,21 @@ def _features(path: Path, description: dict[str, Any]) -> None:
     for run in description.get("training", ()):
         held = run["validation"]
         say(
-            f"The {run['form']} form learnt over {run['base']} for {run['epochs']:g} epochs of "
-            f"{_counted(run['pairs'], 'labelled pair' if run['labelled'] else 'pair')}, "
+            f"The {run['form']} form learnt over {run['base']} for "
+            f"{counted(run['epochs'], 'epoch')} of "
+            f"{counted(run['pairs'], 'labelled pair' if run['labelled'] else 'pair')}, "
             f"{run['across']} of them across speakers or recordings."
         )
         say(f"Held-out partners found: {held['before']:.1%} before, {held['after']:.1%} after.")
     say("Give it as --features to search, index, discover or same-different.")
 
 
-def _counted(count: int, thing: str) -> str:
-    return f"{count} {thing}{'s' * (count != 1)}"
-
-
 def _contents(description: dict[str, Any]) -> str:
     kind = "speaker" if description.get("label") == "speaker" else "word"
     count = len(description.get("examples", ())) or description["training"]["examples"]
-    labels, stream = _counted(len(description["labels"]), kind), description["stream"]
+    labels, stream = counted(len(description["labels"]), kind), description["stream"]
     return (
-        f"{labels} from {_counted(count, 'example')}, by {stream.replace('both', 'lips and voice')}"
+        f"{labels} from {counted(count, 'example')}, by {stream.replace('both', 'lips and voice')}"
     )
 
 

@@ -11,5 +11,7 @@ from lipwise.runtime import Graph
 def network(name: str) -> Graph:
     path = Path(__file__).with_name("weights") / f"{name}.onnx"
     if not path.exists():
-        raise LipwiseError(f"{path}: the face weights are missing; install lipwise with pip")
+        raise LipwiseError(
+            f"{path}: the face weights are missing; in the lipwise folder, run: pip install ."
+        )
     return Graph(path.read_bytes())

@@ -102,7 +102,7 @@ def _figures(
             "MAP",
             fmean(retrieval.average_precision(right, total) for _, right, total in terms),
             f"per occurrence, middle within {_TOLERANCE} s, own place left out; "
-            f"top {top} of {len(terms)} queries",
+            f"top {top} of {len(terms)} {'query' if len(terms) == 1 else 'queries'}",
         ),
         Figure(
             "P@10",

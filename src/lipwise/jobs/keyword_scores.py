@@ -22,7 +22,7 @@ from lipwise.language.keywords import content_words, indicators
 from lipwise.language.text import bare, fold
 from lipwise.metrics import keywords as metrics
 from lipwise.recognizers.keywords import Heard, KeywordReader
-from lipwise.results import Figure, Keyword, KeywordScores, OnProgress, ignore, notify
+from lipwise.results import Figure, Keyword, KeywordScores, OnProgress, counted, ignore, notify
 from lipwise.streams import cache
 from lipwise.streams.lips import LipOptions
 
@@ -197,7 +197,8 @@ def _figures(answers: _Answers, truth: _Truth) -> Iterator[Figure]:
     spotted = np.array([scores for _, *scores in _spotted(answers.chances, truth.relevant)])
     how = "said" if truth.votes is None else "relevant in meaning"
     for name, own in zip(("P@10", "P@N", "EER"), spotted.T, strict=True):
-        yield Figure(name, float(own.mean()), f"recordings; mean of the {len(own)} keywords {how}")
+        over = counted(len(own), "keyword")
+        yield Figure(name, float(own.mean()), f"recordings; mean of the {over} {how}")
     if truth.votes is not None:
         judged = truth.votes.any(0)
         rho = metrics.rank_correlation(

@@ -15,7 +15,7 @@ from lipwise.corpora.pictures import Weights, read_captioned
 from lipwise.errors import DataError, MediaError
 from lipwise.language.keywords import commonest, content_words, indicators
 from lipwise.media.photos import sides
-from lipwise.results import OnProgress, Progress, notify
+from lipwise.results import OnProgress, Progress, counted, notify
 from lipwise.streams.sight import Eye
 
 _SIDES = (28, 64)  # pixels, for the small network
@@ -94,7 +94,7 @@ def gallery(
     seen = _among(list(bags), [r.image for r in listed if r.image and os.path.isfile(r.image)])
     if seen:
         notify(
-            report, f"Kept {len(seen)} pictures from the tagger, since they are paired with speech"
+            report, f"Kept {counted(len(seen), 'picture')} from the tagger, as paired with speech"
         )
     if len(own := [image for image in bags if image not in seen]) < 2:
         raise DataError(

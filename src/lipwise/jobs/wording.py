@@ -40,7 +40,7 @@ class Wording:
         cls, units: str | None, lexicon: Place | None, lm: Place | None, grammar: Place | None
     ) -> "Wording":
         if lexicon and units not in (None, "phones"):
-            raise UsageError(f"a lexicon gives phones, not {units}; leave out it or --units")
+            raise UsageError(f"a lexicon gives phones, not {units}; leave it out, or --units")
         language, entries = given_language(lm, grammar), lexicon and read_lexicon(Path(lexicon))
         return cls(
             Pronouncer(units or ("phones" if lexicon else "letters"), entries or None), language

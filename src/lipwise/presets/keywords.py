@@ -15,6 +15,7 @@ class Layer(NamedTuple):
 
 @dataclass(frozen=True)
 class Listening:
+    summary: str
     features: str  # that it takes, unless others are named
     layers: tuple[Layer, ...]
     # With a dense layer, the greatest of each channel is classified. Without, each frame is, over
@@ -35,6 +36,7 @@ class Listening:
 DEFAULT = "locating"
 NETWORKS = {
     "locating": Listening(
+        "keywords, the default: evidence for each word at each moment",
         "encoder",
         (Layer(128, 3, pool=2), Layer(128, 3), Layer(128, 3), Layer(128, 3, 2), Layer(128, 3, 2)),
         modern=True,
@@ -44,11 +46,18 @@ NETWORKS = {
     ),
     # Kamper, Settle, Shakhnarovich and Livescu, 2017.
     "cnn": Listening(
+        "keywords: pools over all time",
         "mfcc",
         (Layer(64, 9, pool=3), Layer(256, 10, pool=3), Layer(1024, 11)),
         dense=4096,
         rate=3e-4,
     ),
     # Palaz, Synnaeve and Collobert, 2016, at the sizes of the same paper.
-    "psc": Listening("mfcc", (Layer(96, 9), *[Layer(96, 10)] * 4), kernel=10, mean=True),
+    "psc": Listening(
+        "keywords: the locating form of cnn",
+        "mfcc",
+        (Layer(96, 9), *[Layer(96, 10)] * 4),
+        kernel=10,
+        mean=True,
+    ),
 }
