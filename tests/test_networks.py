@@ -12,6 +12,7 @@ from torch import nn
 
 import lipwise
 from lipwise.errors import UsageError
+from lipwise.jobs.request import tell_unused
 from lipwise.nets import Network
 from lipwise.nets.attention import ATTENTIONS
 from lipwise.nets.blocks import BODIES
@@ -273,3 +274,12 @@ def test_weights_keep_the_names_that_model_files_hold():
 def test_impossible_designs_are_refused_before_any_data_is_read(name, cause, tmp_path):
     with pytest.raises(UsageError, match=cause):
         lipwise.train(tmp_path / "not there", tmp_path / "m.lipwise", arch=name)
+
+
+def test_a_setting_that_nothing_uses_is_told_of():
+    told = []
+    for changes in ("kernel=3 rate=0.1", "temporal=bgru kernel=3 width=64"):
+        tell_unused(design(f"lean {changes}"), told.append)
+    assert [each.note for each in told] == [
+        "No part of this network uses kernel, so that is ignored."
+    ]

@@ -188,6 +188,14 @@ def _inherited(base: "Stored", arch: Place | Design | None, named: Design) -> De
     return named if changes is None else base.design.changed(changes)
 
 
+def tell_unused(design: Design, report: OnProgress) -> None:
+    """Of settings that were changed to no effect. `compare` shares them among unlike networks."""
+    from lipwise.nets.network import unread
+
+    if design.changes and (idle := sorted(unread(design.architecture) & set(design.changes))):
+        notify(report, f"No part of this network uses {' or '.join(idle)}, so that is ignored.")
+
+
 def check_learnt(description: dict[str, Any], out: Path, report: OnProgress) -> None:
     """A run that was starved of time says so, and does not take the place of a better model."""
     training = description["training"]

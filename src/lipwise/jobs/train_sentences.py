@@ -12,7 +12,7 @@ from lipwise.jobs.acoustics import WEIGHTS, Learnt, finished, learn
 from lipwise.jobs.choices import Place, has_pytorch, require_pytorch
 from lipwise.jobs.model import Model
 from lipwise.jobs.prepare import SENTENCES
-from lipwise.jobs.request import Request
+from lipwise.jobs.request import Request, tell_unused
 from lipwise.jobs.syllabus import Syllabus
 from lipwise.jobs.wording import Wording
 from lipwise.presets.settings import named
@@ -48,6 +48,8 @@ def train_sentences(
     noises = request.noises()
     with teams.joined() if kind != "hmm" else nullcontext() as team:
         report = request.report(team)
+        if team:
+            tell_unused(design, report)
         prepared = request.prepared(sides, USES[use], SENTENCES, team)
         # Every process of a team must reach the same states, so none stops for the time.
         deadline = math.inf if team and team.size > 1 else request.deadline

@@ -11,7 +11,7 @@ from lipwise.errors import DataError
 from lipwise.jobs.choices import require_pytorch
 from lipwise.jobs.model import Model
 from lipwise.jobs.prepare import WORDS, split
-from lipwise.jobs.request import Request
+from lipwise.jobs.request import Request, tell_unused
 
 if TYPE_CHECKING:
     from lipwise.training.stored import Stored
@@ -37,6 +37,7 @@ def train_words(request: Request) -> Model:
     noises = request.noises()
     with teams.joined() as team:
         report = request.report(team)
+        tell_unused(design, report)
         prepared = request.prepared((wanted, held), streams, WORDS, team)
         if design.architecture.use == "voice" and "lips" in streams:
             # The lips are the teacher's alone: the model will find its words by their sound.

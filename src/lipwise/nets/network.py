@@ -1,6 +1,7 @@
 """The one builder: stem, trunk, temporal network and classifier."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 
 import torch
 from torch import Tensor, nn
@@ -110,6 +111,20 @@ def check(spec: Architecture) -> None:
         count = sum(weight.numel() for weight in expanded(Network(spec, 2)).parameters())
     if count > MAX_PARAMETERS:
         raise UsageError(f"the network has {count:,} weights, over {MAX_PARAMETERS:,}; slim it")
+
+
+def unread(spec: Architecture) -> set[str]:
+    """The settings that none of its parts looks at."""
+    names = set(values := asdict(spec))
+
+    class Watched(Architecture):
+        def __getattribute__(self, name: str) -> object:
+            names.discard(name)
+            return super().__getattribute__(name)
+
+    with torch.device("meta"):
+        Network(Watched(**values), 2)
+    return names
 
 
 def blank_inputs(spec: Architecture, frames: int) -> dict[str, Tensor]:

@@ -11,6 +11,7 @@ from lipwise.errors import UsageError
 Value = TypeVar("Value")
 
 PARTS = ("stem", "trunk", "temporal", "attention")  # that can be hypercomplex
+_MOST_ITEMS = 64  # in a setting that is a list
 
 
 def _within(default: Value, low: float, high: float) -> Value:
@@ -120,6 +121,7 @@ class Design:
     name: str  # a preset's, with any changes to it
     architecture: Architecture
     recipe: Recipe
+    changes: tuple[str, ...] = field(default=(), compare=False)  # the settings that were changed
 
     def changed(self, settings: Mapping[str, object]) -> Self:
         """Values may be given as typed: "1,2,4" or "true". `recipe` names a whole recipe."""
@@ -136,7 +138,8 @@ class Design:
                 said.append(f"{key}={_typed(value)}")
         if "dilations" in given and "depth" not in given:
             parts[Architecture] = replace(parts[Architecture], depth=0)
-        return type(self)(" ".join([self.name, *said]), *parts.values())
+        changes = (*self.changes, *(each.partition("=")[0] for each in said))
+        return type(self)(" ".join([self.name, *said]), parts[Architecture], parts[Recipe], changes)
 
 
 def named(what: str, name: str, table: Mapping[str, Value]) -> Value:
@@ -169,6 +172,8 @@ def _checked(about: "Field[Any]", value: object) -> Any:
         return _single(about, about.type, value)
     items = value if isinstance(value, list | tuple) else str(value).replace(",", " ").split()
     items = [] if list(map(str.lower, map(str, items))) == ["none"] else items
+    if len(items) > _MOST_ITEMS:
+        raise UsageError(f"{about.name} has {len(items):,} values; give at most {_MOST_ITEMS}")
     return tuple(_single(about, get_args(about.type)[0], item) for item in items)
 
 
