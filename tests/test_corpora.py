@@ -1,13 +1,18 @@
 """Folders and manifests, as people really keep them."""
 
+import csv
 import unicodedata
+import wave
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lipwise.corpora import records
+import lipwise
+from lipwise.corpora import Record, records, require_labels
+from lipwise.corpora.pictures import read_captioned
 from lipwise.errors import DataError
+from lipwise.tables import table_bytes, write_table
 
 EXPECTED = [("a b.mp4", "NA", 0.5, 61.25, "007"), ("c.mp4", "thé", None, None, None)]
 MANIFESTS = {
@@ -47,6 +52,7 @@ def test_manifest_forms(form, tmp_path):
         ("path,text,Text\na.mp4,yes,no", "two columns named text"),
         ('path,text\na.mp4,yes\nb.mp4,"no\nc.mp4,yes', "line 3.*quotation"),
         ("path,text\na.mp4,thé".encode("cp1252"), "UTF-8"),
+        ("\ufeffpath,text\na.mp4,thé".encode().decode("latin-1"), "took it for Latin-1"),
     ],
 )
 def test_unusable_manifest(text, cause, tmp_path):
@@ -70,23 +76,103 @@ def test_bad_row_is_named_and_spares_the_rest(row, cause, tmp_path):
     assert good.fault is None
 
 
+@pytest.mark.parametrize(
+    ("cell", "seconds"),
+    [
+        *[(cell, 1234.5) for cell in ("1,234.5", "1.234,5", "1\u202f234,5", "20:34,5", "1234.5 s")],
+        ("\uff11\uff0e\uff15", 1.5),
+        ("12:01:04 AM", 64),
+        ("01:04:00", 3840),
+        ("NA", None),
+    ],
+)
+def test_times(cell, seconds, tmp_path):
+    (record,) = records(written(tmp_path, f"sep=;\npath;start\na.wav;{cell}"))
+    assert (record.start, record.fault) == (seconds, None)
+
+
+@pytest.mark.parametrize(
+    ("length", "cells", "due"),
+    [
+        # 0:01, 1:04, 1:04.5 and 25:30, as LibreOffice saves them in American English and in German
+        (1600, ("12:01:00 AM", "01:04:00 AM", "01:04.50", "25:30:00"), [1, 64, 64.5, 1530]),
+        (1600, ("00:01:00", "01:04:00", "1:04.5", "25:30:00"), [1, 64, 64.5, 1530]),
+        (570, ("00:00:00", "00:05:00", "00:05:00", "00:10:00"), [0, 300, 300, 600]),
+    ],
+)
+def test_minutes_that_a_spreadsheet_took_for_hours(length, cells, due, tmp_path):
+    with wave.open(str(tmp_path / "a.wav"), "wb") as file:
+        file.setparams((1, 1, 1000, 0, "NONE", ""))
+        file.writeframes(bytes(1000 * length))
+    found = records(written(tmp_path, "path;start;end\na.wav;{};{}\na.wav;{};{}".format(*cells)))
+    assert [time for record in found for time in (record.start, record.end)] == due
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "clips/thé 50%.mp4",
+        "Clips\\THÉ 50%.MP4",
+        "C:\\Users\\anna\\My words\\clips\\thé 50%.mp4",
+        '"""C:\\my words\\clips\\thé 50%.mp4"""',
+        "/Users/anna/my words/clips/thé 50%.mp4",
+        "file:///C:/my%20words/clips/th%C3%A9%2050%25.mp4",
+    ],
+)
+def test_paths_from_other_machines(cell, tmp_path):
+    clip = tmp_path / "my words" / "clips" / "the\u0301 50%.mp4"
+    clip.parent.mkdir(parents=True)
+    clip.touch()
+    found, lost = records(written(clip.parents[1], f"path\n{cell}\nD:\\other\\clips\\{clip.name}"))
+    assert (found.path, lost.path.exists()) == (clip, False)
+
+
+def test_labels_that_excel_could_not_save(tmp_path):
+    lost, kept = require_labels(records(written(tmp_path, "path,text\na.mp4,?? ???\nb.mp4,?")))
+    assert ("CSV UTF-8" in lost.fault, kept.fault) == (True, None)
+
+
+CHANGED = ["007", "1e5", "1/2", "TRUE", "=1+1", "-x", "1.50", "5%", "1:30", "SEPT2", "3月1日", "١٢"]
+UNCHANGED = ["7", "s1", "p225", "may", "1st", "NA", "'tis", "水", 'say "so", then']
+
+
+def test_a_table_guards_only_what_a_spreadsheet_would_change():
+    content = table_bytes(["text"], [[text] for text in (*CHANGED, *UNCHANGED, 21599.123, 0.5)])
+    cells = [cell for (cell,) in csv.reader(content.decode().splitlines())]
+    guarded = [f"'{text}" for text in CHANGED]
+    assert cells == ["\ufefftext", *guarded, *UNCHANGED, "21599.1230", "0.5"]
+    assert table_bytes(["text"], [["yes"]]) == b"text\nyes\n"
+
+
 @settings(derandomize=True, deadline=None, database=None)
-@given(st.text('ab1.,;:"\\/ \t\r\n\0é'))
-def test_any_text_gives_records_or_a_data_error(tmp_path_factory, text):
-    manifest = written(tmp_path_factory.getbasetemp(), f"path,start,text\n{text}")
-    try:
-        found = records(manifest)
-    except DataError:
-        return
-    assert found
-    assert all(record.path.is_absolute() for record in found)
+@given(
+    st.lists(st.sampled_from([*CHANGED, *UNCHANGED, *"' ,;\"\t"]), max_size=3).map("".join),
+    st.text('a \n%"\\,é\ufeff\udce9', min_size=1),
+    st.integers(0, 21_600_000),
+)
+def test_a_table_is_read_back_unchanged(tmp_path_factory, text, name, milliseconds):
+    folder = tmp_path_factory.getbasetemp() / "tabled"
+    folder.mkdir(exist_ok=True)
+    record = Record(folder / name, text, milliseconds / 1000, speaker=text)
+    record.path.touch()
+    row = {key: getattr(record, key) for key in ("path", "text", "start", "speaker")}
+    write_table(folder / "list.csv", [row])
+    (back,) = records(folder / "list.csv")
+    assert {key: getattr(back, key) for key in row} == row
 
 
 def test_folder_per_word(tmp_path):
     decomposed = unicodedata.normalize("NFD", "thé")
     names = [f"{decomposed}/10.MOV", f"{decomposed}/2.mp4", "yes/monday/a.webm", "yes/cover.jpg"]
     names += ["yes/take/1.png", "yes/take/2.png", "yes/notes.txt", "yes/._a.mp4", "yes/Thumbs.db"]
-    for name in [*names, ".DS_Store", "__MACOSX/yes/a.mp4", "loose.mp4"]:
+    names += ["yes/desktop.ini", "yes/a.mp4:Zone.Identifier", "yes/a.eaf.001", "yes/a.txt~"]
+    for name in [
+        *names,
+        "System Volume Information/a.dat",
+        ".DS_Store",
+        "__MACOSX/yes/a.mp4",
+        "loose.mp4",
+    ]:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "yes" / "loop").symlink_to(tmp_path)
@@ -97,3 +183,30 @@ def test_folder_per_word(tmp_path):
         ("a.webm", "yes"),
         ("take", "yes"),
     ]
+
+
+def test_links_lead_neither_up_nor_round(tmp_path):
+    root, inner = tmp_path / "words", [tmp_path / "words" / "yes" / str(k) for k in range(12)]
+    for folder in (*inner, tmp_path / "other"):
+        folder.mkdir(parents=True)
+        (folder / "a.mp4").touch()
+        (folder / "a.jpg").touch()
+    for folder in inner:
+        for target in (*inner, tmp_path):
+            (folder / f"to {target.name}").symlink_to(target)
+    (root / "yeah").symlink_to(root / "yes")
+    assert [record.text for record in records(root, words=True)] == ["yeah"] * 12 + ["yes"] * 12
+    assert len(read_captioned(root)) == 24
+
+
+def test_one_label_in_either_unicode_form(pair, tmp_path):
+    composed, decomposed = "thé 50% 한", unicodedata.normalize("NFD", "thé 50% 한")
+    (pair / "yes").rename(pair / decomposed)
+    (pair / composed).mkdir()
+    (pair / decomposed / "0.mp4").rename(pair / composed / "take.MP4")
+    model = lipwise.teach(pair, tmp_path / "my.lipwise")
+    assert sorted(model.labels) == ["no", composed]
+    listed = written(pair, f"path,text\n{composed}/take.mp4,{decomposed}")
+    assert model.evaluate(listed, closed=True).accuracy.right == 1
+    lipwise.forget(tmp_path / "my.lipwise", examples=[f"{decomposed}/1.mp4"])
+    assert list(lipwise.forget(tmp_path / "my.lipwise", decomposed).labels) == ["no"]

@@ -144,7 +144,7 @@ def test_the_tables_are_exact(sound, tmp_path):
     late = [Token(sound, 3599.123, 3599.187, 7, -0.25), *[Token(sound, 0, 1, 9, 1, "=x")] * 2]
     out = found(late, tmp_path / "out")
     first, second, _ = (list(row.values()) for row in rows(out / "tokens.csv"))
-    assert first == [str(sound), "3599.123", "3599.187", "7", "-0.250", ""]
+    assert first == [str(sound), "3599.1230", "3599.1870", "7", "-0.25", ""]
     assert second[-1] == "'=x"
     assert [(r["cluster"], r["size"]) for r in rows(out / "names.csv")] == [("9", "2"), ("7", "1")]
     assert rows(found([], out) / "tokens.csv") == []

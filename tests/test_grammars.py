@@ -100,7 +100,7 @@ def test_it_is_compact(grammar):
         ("public <s> = /2/ a | b;", "every alternative or none"),
         ("public <s> = /-2/ a | /1/ b;", "no weight"),
         ("public <s> = " + "(" * 99 + "a" + ")" * 99 + ";", "nest more than 50"),
-        ("public <s> = a" + "*" * 5000 + ";", "nest over 200"),
+        ("public <s> = a" + "*" * 5000 + ";", "too many"),
         (
             "public <30> = <29>; <0> = a;"
             + "".join(f"<{n + 1}> = <{n}> <{n}>;" for n in range(29)),

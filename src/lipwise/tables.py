@@ -21,6 +21,7 @@ SEPARATORS = ",;\t|"
 _TOO_WIDE = "has more cells than the header; quote any that holds the separator"
 _LONGEST_HEADER = 1 << 20  # characters, for a column for each of many words
 _MARK = "\ufeff"  # without it at the start, Excel takes a file for the local code page
+_GARBLED = _MARK.encode().decode("latin-1")
 
 _DIGIT = "[0-9\u0660-\u0669\u06f0-\u06f9\uff10-\uff19]"
 _UNIT = "[ap]m?|[etz'\u5e74\u6708\u65e5\u6642\u65f6\u5206\u79d2\ub144\uc6d4\uc77c]"
@@ -79,7 +80,7 @@ def table_bytes(header: Sequence[str], rows: Iterable[Iterable[object]]) -> byte
 
 
 def lines(rows: Iterable[Iterable[object]]) -> str:
-    """A float keeps six digits or six decimals, whichever is more; a `Decimal` keeps all."""
+    """A float keeps six digits or six decimals, whichever is more."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
     return text.getvalue()
@@ -97,7 +98,13 @@ def path_text(path: Path) -> str:
 
 def _opened(path: Path) -> io.StringIO:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))  # a cell may hold hours of speech
-    return io.StringIO(decoded(path, contents(path, MAX_BYTES), save_as="CSV UTF-8"))
+    text = decoded(path, contents(path, MAX_BYTES), save_as="CSV UTF-8")
+    if text.startswith((_GARBLED, f'"{_GARBLED}')):
+        raise DataError(
+            f"{path}: was saved by a program that took it for Latin-1, which garbles its letters; "
+            "open the original again as UTF-8"
+        )
+    return io.StringIO(text)
 
 
 def _find_header(
@@ -147,6 +154,8 @@ def _values(cells: list[str]) -> list[str]:
 
 def _cell(value: object) -> object:
     if isinstance(value, float):
-        return f"{value:.6g}" if abs(value) < 1 else f"{round(value, 6):.15g}"
+        text = f"{value:.6g}" if abs(value) < 1 else f"{round(value, 6):.15g}"
+        # Where the decimal mark is a comma, a spreadsheet takes 1.234 for 1234, but not 1.2340.
+        return text + "0" * (text[-4:-3] == "." and "e" not in text)
     value = path_text(value) if isinstance(value, Path) else value
     return f"'{value}" if isinstance(value, str) and CONVERTED.match(value) else value

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import os
+import unicodedata
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,7 +21,8 @@ def contents(path: Path, most: int = MAX_BYTES) -> bytes:
     with _opened(path) as file:
         file.seek(most)
         if file.read(1):
-            raise DataError(f"{path}: is larger than {most >> 20:,} MB; use smaller files")
+            size = f"{most >> 20:,} MB" if most >> 20 else f"{most >> 10} KB"
+            raise DataError(f"{path}: is larger than {size}; use smaller files")
         file.seek(0)
         return file.read()
 
@@ -58,6 +60,15 @@ def lines_of(path: Path, most: int = MAX_BYTES) -> Iterator[tuple[int, str]]:
 def seconds(number: str) -> float:
     """Of a match of `SECONDS`. Some programs write the decimal mark of the user's language."""
     return float(number.replace(",", ".")) + 0.0  # Praat writes -0
+
+
+def composed(name: str) -> str:
+    """A Mac spells an accent in a file's name as a character of its own."""
+    return unicodedata.normalize("NFC", name)
+
+
+def caseless(name: str) -> str:
+    return composed(name).casefold()
 
 
 @contextmanager

@@ -28,7 +28,7 @@ from lipwise.textfiles import contents
 
 _FILE_URL = re.compile(r"^file:(?://(?:localhost)?(?=/))?(?:/(?=[a-z]:))?", re.I)
 _REMOTE = re.compile(r"[a-z][a-z\d+.-]+:|//", re.I)  # another scheme, or a host
-_DEEPEST = 32  # tiers that depend on tiers
+_DEEPEST = 32  # tiers that depend on tiers, and elements within elements
 # The attributes that lead to other files, the one that ELAN falls back on first.
 _URLS = {
     "MEDIA_DESCRIPTOR": ("RELATIVE_MEDIA_URL", "MEDIA_URL"),
@@ -70,7 +70,12 @@ def _parsed(path: Path, comments: bool = False) -> Element:
         parser.Parse(contents(path), True)
     except (expat.ExpatError, LookupError, ValueError) as error:
         raise DataError(f"{path}: is not valid XML ({error}); save it again from ELAN") from error
-    return builder.close()
+    level = [root := builder.close()]
+    for _ in range(_DEEPEST):
+        level = [child for each in level for child in each]
+    if level:  # it could not be written again
+        raise DataError(f"{path}: has elements over {_DEEPEST} deep; save it again from ELAN")
+    return root
 
 
 def _tier(tier: Element, known: dict[str, Element], times: dict[str, float]) -> Tier:
@@ -84,12 +89,14 @@ def _tier(tier: Element, known: dict[str, Element], times: dict[str, float]) -> 
             timed = known[timed.attrib["ANNOTATION_REF"]]
         shared[timed.attrib["TIME_SLOT_REF1"], timed.attrib["TIME_SLOT_REF2"]].append(label)
     following, intervals = {first: last for first, last in shared if first not in times}, []
-    for (first, last), labels in shared.items():
+    for (first, last), own in shared.items():
         if first not in times:
             continue
+        labels = [*own]
         while last not in times:
             step = last, following.pop(last)
-            labels, last = labels + shared[step], step[1]
+            labels += shared[step]
+            last = step[1]
         text = " ".join(label.findtext("ANNOTATION_VALUE", "") for label in labels)
         where = f"annotation {labels[0].attrib['ANNOTATION_ID']}"
         intervals.append(Interval(times[first], times[last], text, where, lumped=len(labels) > 1))

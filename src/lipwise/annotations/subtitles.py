@@ -20,7 +20,7 @@ LONGEST, SHORTEST = 7.0, 0.7  # seconds
 
 _CLOCK = r"(?:(\d{1,4}):)?(\d\d?):(\d\d?(?:[.,]\d+)?)"
 _TIMING = re.compile(rf"{_CLOCK}\s*-->\s*{_CLOCK}(?:\s.*)?")
-_LIKE_TIMING = re.compile(r"\d+:\d+(?::\d+)?[.,]\d{3}|\d+:\d\S*\s*-+>")
+_LIKE_TIMING = re.compile(r"\d+:\d+(?::\d+)?[.,]\d{3}|\d+:\d\S{0,30}\s*-+>")
 _SRT_MARKUP = re.compile(r"</?(?:[bius]|font\b[^<>]*)>|\{\\[^{}]*}", re.I)
 _VTT_MARKUP = re.compile(r"<rt>[^<]*|<[^<>]*>")
 _VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s([^<>]*)>")

@@ -1,7 +1,5 @@
 """Words as the rows of a CSV manifest."""
 
-from decimal import Decimal
-
 from lipwise.annotations.tiers import Document, printable
 from lipwise.tables import lines
 
@@ -14,9 +12,10 @@ def write(document: Document) -> str:
         [
             document.media[0].path,
             printable(word.text),
-            *(Decimal(f"{time:.3f}") for time in (word.start, word.end)),
+            round(word.start, 3),
+            round(word.end, 3),
             printable(tier.speaker or ""),
-            Decimal(f"{word.score or 0:.4f}"),
+            round(word.score or 0, 4),
             word.reason,
         ]
         for word, tier in document.words()

@@ -1,11 +1,12 @@
 """What every format is read into and written from. Times are seconds."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
+
+from lipwise.textfiles import caseless
 
 # What XML forbids, a terminal would obey, or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -56,8 +57,8 @@ class Document:
 
     def origin(self, media: Path) -> float:
         """That recording's time at the document's zero."""
-        origins = {_caseless(link.path.name): link.origin for link in reversed(self.media)}
-        return origins.get(_caseless(media.name), 0)
+        origins = {caseless(link.path.name): link.origin for link in reversed(self.media)}
+        return origins.get(caseless(media.name), 0)
 
     def words(self) -> list[tuple[Interval, Tier]]:
         """Of all its word tiers, in order of time."""
@@ -65,10 +66,6 @@ class Document:
             (w, tier) for tier in self.tiers if tier.role is Role.WORDS for w in tier.intervals
         ]
         return sorted(found, key=lambda pair: pair[0].start)
-
-
-def _caseless(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 def printable(text: str) -> str:

@@ -130,10 +130,18 @@ def _require(found: list[Record], what: str, for_all: str, for_one: str) -> list
             raise DataError(faulty.explain(faulty.fault))
         where = found[0].row or found[0].path if found else "DATA"
         raise DataError(f"{where}: has no {what}, nor has any other clip; {for_all}")
-    return [
-        r if r.text or r.fault else replace(r, fault=f"{r.path}: has no {what}; {for_one}")
-        for r in found
-    ]
+
+    def checked(record: Record) -> Record:
+        if not record.text:
+            return replace(record, fault=f"{record.path}: has no {what}; {for_one}")
+        tabled = record.source and record.source.suffix.lower() == ".csv"
+        if tabled and "??" in record.text and not record.text.strip("? "):
+            cause = "as Excel's plain CSV writes letters that it cannot hold"
+            fault = f"the {what} is {record.text!r}, {cause}; type it and save as CSV UTF-8"
+            return replace(record, fault=fault)
+        return record
+
+    return [record if record.fault else checked(record) for record in found]
 
 
 def _with_tier(source: str | PathLike[str]) -> tuple[Path, str | None]:

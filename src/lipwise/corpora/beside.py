@@ -9,10 +9,10 @@ from lipwise.annotations.tiers import Document, Tier
 from lipwise.corpora.choosing import chosen, spans
 from lipwise.corpora.kaldi import Entry, read_table
 from lipwise.corpora.neighbours import Near, Neighbours
-from lipwise.corpora.paths import composed
 from lipwise.corpora.record import Record
 from lipwise.corpora.transcripts import read_plain
 from lipwise.errors import DataError
+from lipwise.textfiles import composed
 
 _LUMPED = "its words have no times of their own; align their boundaries in ELAN"
 

@@ -14,6 +14,8 @@ from lipwise.annotations.tiers import Interval, Role, Tier
 from lipwise.corpora.record import spelt
 from lipwise.errors import DataError
 
+MAX_TIERS = 500  # of one recording; they are compared in pairs
+
 _PHONES = r"phon|phones?|phonem\w*|phonetics?|^mau$"
 # Words in a tier's name, as MFA, MAUS, Toolbox, FLEx and SayMore write them. The first row wins.
 _NAMES = {
@@ -33,6 +35,10 @@ _LISTED = 30  # tiers in a message
 
 def chosen(path: Path, tiers: Sequence[Tier], wanted: str | None, words: bool) -> list[Tier]:
     """The tiers named in `wanted`, or else each speaker's best, without their silences."""
+    if len(tiers) > MAX_TIERS:
+        raise DataError(
+            f"{path}: has over {MAX_TIERS} tiers; save those that are wanted on their own"
+        )
     guessed = not all(tier.role for tier in tiers)  # unlike CTM's channels and WebVTT's voices
     tiers = [_understood(tier) for tier in tiers]
     if not any(map(_length, tiers)):

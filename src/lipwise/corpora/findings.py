@@ -18,7 +18,7 @@ from lipwise.textfiles import contents
 
 BEST = 5  # tokens of each named cluster that become examples
 
-_NUMBER = re.compile(r"\+?(\d{1,3}(?:[,. \u00a0\u202f']\d{3})+|\d{1,9})(?:[.,]0{1,2})?")
+_NUMBER = re.compile(r"\+?(\d{1,3}(?:[,. \u00a0\u202f']\d{3}){1,2}|\d{1,9})(?:[.,]0{1,2})?")
 
 
 def run_of(tokens: bytes) -> str:
@@ -92,7 +92,7 @@ def _names(path: Path) -> dict[int, tuple[str, Row]]:
 def _cluster(row: Row) -> int:
     cell = row.values.get("cluster", "")
     if not (match := _NUMBER.fullmatch(cell)):
-        raise DataError(f"{row.where}: cluster is {cell!r}; write its number")
+        raise DataError(f"{row.where}: cluster is {cell[:40]!r}; write its number")
     return int(re.sub(r"\D", "", match[1]))
 
 
@@ -101,4 +101,4 @@ def _score(row: Row) -> float:
     try:
         return float(cell.replace(",", "."))
     except ValueError as error:
-        raise DataError(f"{row.where}: score is {cell!r}; write a number") from error
+        raise DataError(f"{row.where}: score is {cell[:40]!r}; write a number") from error

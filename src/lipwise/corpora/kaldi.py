@@ -6,18 +6,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from lipwise.corpora.paths import composed, locate
+from lipwise.corpora.paths import locate
 from lipwise.corpora.record import Record
 from lipwise.errors import DataError
 from lipwise.tables import MAX_BYTES
-from lipwise.textfiles import SECONDS, lines_of, seconds
+from lipwise.textfiles import SECONDS, composed, lines_of, seconds
 
 INDEX = "wav.scp"
 
 _SEGMENT = re.compile(rf"(\S+)\s+({SECONDS})\s+({SECONDS})(?:\s+\S+)?")  # the last is a channel
 _NOT_FILES = {
     r"\|.*|.*\|": "is a command, and lipwise never runs one",
-    r".*:\d+(?:\[.*])?|(?:ark|scp)[,:].*": "points into a Kaldi archive, which lipwise never opens",
+    r".*:\d+(?:\[[^\[]*])?|(?:ark|scp)[,:].*": (
+        "points into a Kaldi archive, which lipwise never opens"
+    ),
     r"-": "is standard input, which lipwise never reads",
     r"": "names no recording",
 }

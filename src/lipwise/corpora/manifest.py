@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -20,7 +21,7 @@ _SECONDS = re.compile(
     r"\s?(?:s|(?(1)([ap])m|(?!)))?",
     re.I,
 )
-_GROUPED = re.compile(r"\d{1,3}([,. \u00a0\u202f'\u2019])\d{3}(?!\1)[.,]\d+")  # 1,234.5
+_GROUPED = re.compile(r"\d{1,3}([,. '\u2019])\d{3}(?!\1)[.,]\d+")  # 1,234.5
 _ON_THE_MINUTE = re.compile(r"\d{1,3}:\d\d:00(?:\s?[ap]m)?", re.I)
 _SAMPLE = 25  # rows whose recordings are opened to learn what their times mean
 
@@ -81,6 +82,7 @@ def _is_stretched(table: Path, rows: Sequence[Row]) -> bool:
 def _seconds(column: str, cell: str | None, stretched: bool) -> float | None:
     if not cell or cell == "NA":  # as R writes an empty number
         return None
+    cell = unicodedata.normalize("NFKC", cell)  # full-width digits, and narrow spaces
     grouped = _GROUPED.fullmatch(cell)
     number = cell.replace(grouped[1], "") if grouped else cell
     if not (match := _SECONDS.fullmatch(number.replace(",", "."))):

@@ -4,16 +4,17 @@ import os
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from lipwise.annotations import READERS, ctm, elan, is_annotation
 from lipwise.annotations.ledger import Ledger
 from lipwise.annotations.tiers import Document
 from lipwise.corpora.kaldi import Entry, read_table
-from lipwise.corpora.paths import composed, on_disk
+from lipwise.corpora.paths import on_disk
 from lipwise.errors import DataError, MediaError
 from lipwise.media.names import entries, is_sound, may_be_recording, numbered_pictures
+from lipwise.textfiles import composed
 
 LISTING = ".trans.txt"  # ends the name of LibriSpeech's transcripts of a chapter
 
@@ -22,7 +23,7 @@ class Neighbours:
     """Lists its folder once, however many of its files are asked about."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._folder, self._below = folder, cache(Neighbours)
         self._files: list[Path] = []
         with suppress(MediaError):  # a file can be readable in a folder that is not
             self._files = entries(folder)
@@ -59,7 +60,7 @@ class Neighbours:
     def called(self, name: str | None) -> Path | None:
         """The recording of this name, with or without its suffix. A video comes before a sound."""
         if name and "/" in name and (inner := Path(name)).parts[1:] and not inner.is_absolute():
-            return Neighbours(self._folder / inner.parent).called(inner.name)
+            return self._below(self._folder / inner.parent).called(inner.name)
         found = self._recordings.get(composed(name or ""), [])
         return next((p for p in found if not os.path.isdir(p) or numbered_pictures(p)), None)
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -106,7 +107,7 @@ class Weights:
                 value = _number(row.values.get(name, "")) if name else 1.0
                 if not 0 <= value < math.inf:
                     raise DataError(
-                        f"{row.where}: has {row.values[name or '']!r} under {name}; "
+                        f"{row.where}: has {row.values[name or ''][:40]!r} under {name}; "
                         "write a number, 0 or more"
                     )
                 for word in words(text):
@@ -145,6 +146,7 @@ def _number(cell: str) -> float:
     if cell.casefold() in _MARKS:
         return _MARKS[cell.casefold()]
     try:
+        cell = unicodedata.normalize("NFKC", cell)
         return float(cell.replace(",", ".").removesuffix("%")) / (100 if "%" in cell else 1)
     except ValueError:
         return math.nan

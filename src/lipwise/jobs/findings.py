@@ -5,7 +5,6 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from decimal import Decimal
 from functools import cache
 from pathlib import Path
 
@@ -91,8 +90,8 @@ def write_findings(
     return write_page(out, "Discovered words", groups, lips=lips, namable=True)
 
 
-def _fixed(*numbers: float) -> list[Decimal]:
-    return [Decimal(f"{number:.3f}") for number in numbers]
+def _fixed(*numbers: float) -> list[float]:
+    return [round(float(number), 3) for number in numbers]
 
 
 def _title(token: Token) -> str:

@@ -1,7 +1,6 @@
 """Teaching words from a few examples, and adding or removing some later."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -93,7 +92,7 @@ def forget(
             raise UsageError(f"{path}: has no word {word!r}; lipwise show lists its words")
         gone.update(named)
     for example in [examples] if isinstance(examples, str) else examples:
-        name = unicodedata.normalize("NFC", "/" + example.replace("\\", "/").rstrip("/"))
+        name = spelt("/" + example.replace("\\", "/").rstrip("/"))
         named = [take for take in lesson.takes if name == f"/{take.source}"] or [
             take for take in lesson.takes if name.endswith("/" + re.sub(r"~\d+$", "", take.source))
         ]

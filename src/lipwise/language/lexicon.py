@@ -2,7 +2,6 @@
 
 import csv
 import re
-import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -11,7 +10,7 @@ from pathlib import Path
 from lipwise.errors import DataError
 from lipwise.language.text import MAX_BYTES, fold
 from lipwise.tables import MAX_TITLE_LINES
-from lipwise.textfiles import text_of
+from lipwise.textfiles import composed, text_of
 
 MAX_PHONES = 2000  # different ones
 
@@ -55,20 +54,18 @@ def read_lexicon(path: Path) -> Lexicon:
     counts = Counter(chain.from_iterable(row[2] for row in rows))
     _check_kind(path, rows, counts)
     name = _phone_names(counts).__getitem__
-    entries: dict[str, tuple[Phones, ...]] = {}
+    entries: dict[str, dict[Phones, None]] = {}
     spellings: dict[str, str] = {}
     for _, word, phones in rows:
         spelt = _VARIANT.sub("", word) if word[-1] == ")" else word
         key, said = fold(spelt), tuple(map(name, phones))
-        if key not in entries:
-            entries[key], spellings[key] = (said,), spelt
-        elif said not in entries[key]:
-            entries[key] += (said,)
-    return Lexicon(entries, spellings)
+        entries.setdefault(key, {})[said] = None
+        spellings.setdefault(key, spelt)
+    return Lexicon({key: tuple(ways) for key, ways in entries.items()}, spellings)
 
 
 def _rows(path: Path) -> list[_Row]:
-    lines = unicodedata.normalize("NFC", text_of(path, MAX_BYTES)).split("\n")
+    lines = composed(text_of(path, MAX_BYTES)).split("\n")
     above, separator, columns = _header(lines) or (0, _separator(path, lines), None)
     repeated = lines[above - 1] if above else ""  # in files that were joined end to end
     tabbed = 2 * sum("\t" in line.strip() for line in lines[:200]) > len(lines[:200])

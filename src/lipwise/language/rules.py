@@ -2,13 +2,13 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from lipwise.errors import DataError
 from lipwise.language.text import tokens
+from lipwise.textfiles import composed
 
 MAX_NESTING = 50  # of brackets
 
@@ -44,7 +44,7 @@ NULL, VOID = Part("sequence", 0), Part("choice", 0)
 
 def parse(text: str, path: Path) -> tuple[dict[str, Part], Part]:
     """The rules by name, and a choice among the public ones."""
-    return _Parser(unicodedata.normalize("NFC", text), path).grammar()
+    return _Parser(composed(text), path).grammar()
 
 
 def _tokens(text: str) -> Iterator[_Token]:
@@ -87,7 +87,7 @@ class _Parser:
             public += [Part("rule", token.line, name)] * is_public
         for use in self._uses:
             if use.text not in rules:
-                cause = f"<{use.text}> is not defined; define it in this file or mend its spelling"
+                cause = f"<{use.text[:80]}> is not defined; define it here or mend its spelling"
                 raise self._fault(cause, use.line)
         if not public:
             raise DataError(f"{self._path}: has no public rule; write public before the main one")
@@ -144,6 +144,8 @@ class _Parser:
             words = tuple(Part("word", line, word) for word in tokens(text))
             part = words[0] if len(words) == 1 else Part("sequence", line, "", words)
         while self._next.kind in ("*", "+"):
+            if (depth := depth + 1) > 2 * MAX_NESTING:
+                raise self._fault("has too many * or + in a row; write one")
             part = Part(self._take().kind, line, "", (part,))
         return part
 

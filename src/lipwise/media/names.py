@@ -16,7 +16,10 @@ _NOT_MEDIA_SUFFIXES = {
     # What speech tools leave beside recordings.
     *(".ark", ".arpa", ".aup", ".aup3", ".dic", ".dict", ".gram", ".jsgf", ".lm"),
     *(".pfsx", ".phn", ".rttm", ".scp", ".stm", ".trs", ".wrd"),
+    # What desktops and browsers leave. The first ends `a.mp4:Zone.Identifier`, from Windows.
+    *(".identifier", ".crdownload", ".desktop", ".numbers", ".part", ".tmp", ".url", ".webloc"),
 }
+_BACKUP = re.compile(r"~$|\.eaf\.\d+$", re.I)  # of an editor, or of ELAN
 _SOUND_SUFFIXES = {
     ".aac",
     ".aif",
@@ -29,7 +32,7 @@ _SOUND_SUFFIXES = {
     ".sph",
     ".wav",
 }
-_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
+_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 
 
 def entries(folder: Path) -> list[Path]:
@@ -53,7 +56,8 @@ def is_sound(path: Path) -> bool:
 
 
 def may_be_recording(path: Path) -> bool:
-    return not is_picture(path) and path.suffix.lower() not in _NOT_MEDIA_SUFFIXES
+    other = path.suffix.lower() in _NOT_MEDIA_SUFFIXES or _BACKUP.search(path.name)
+    return not (other or is_picture(path))
 
 
 def numbered_pictures(folder: Path) -> list[Path]:

@@ -18,8 +18,9 @@ DEFAULT = "lean"
 SENTENCES = {use: f"sentences-{use}" for use in ("lips", "voice", "both")}  # the defaults for them
 BUNDLED_FOLDER = Path(__file__).parents[1] / "bundled"
 SIZES = Path(__file__).with_name("sizes.json")  # written by `python -m recipes.sizes`
-MAX_TOML_BYTES = 1 << 20
+MAX_TOML_BYTES = 64 << 10
 
+_DOTS = 200  # on a line. tomllib takes memory by the square of the parts of a dotted key.
 _SECTIONS = ("architecture", "recipe")
 
 
@@ -69,14 +70,17 @@ def changes_in(arch: str | PathLike[str]) -> dict[str, str] | None:
 
 def _from_file(path: Path) -> Design:
     try:
-        settings = _flat(tomllib.loads(text_of(path, MAX_TOML_BYTES)))
+        text = text_of(path, MAX_TOML_BYTES)
+        if any(line.count(".") > _DOTS for line in text.split("\n")):
+            raise UsageError(f"has a line with over {_DOTS} dots; write KEY = VALUE on each")
+        settings = _flat(tomllib.loads(text))
         base = str(settings.pop("preset", DEFAULT))
         if base.lower().endswith(".toml"):
             raise UsageError("its preset is another file; name one of `lipwise models`")
         return replace(design(base).changed(settings), name=path.stem)
     except DataError as error:
         raise UsageError(str(error)) from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise UsageError(f"{path}: is not TOML ({error}); put names in quotes") from error
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from error
