@@ -54,7 +54,7 @@ def import_checkpoint(
     calibrated, and quantised if that is harmless. `activation` is for one that leaves no weights.
     """
     words = _words(Path(labels))
-    check_model_target(Path(out))
+    check_model_target(Path(out), checkpoint, labels)
     require_pytorch()
     from lipwise.training import packaging
     from lipwise.training.batches import Batches, Plan

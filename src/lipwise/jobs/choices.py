@@ -12,7 +12,7 @@ from lipwise.corpora import Record
 from lipwise.corpora.outputs import INDEXED, outputs_in
 from lipwise.errors import LipwiseError, MediaError, ModelError, UsageError
 from lipwise.media.container import has_picture, has_sound
-from lipwise.storage import check_writable
+from lipwise.storage import check_not_read, check_writable
 
 Place = str | os.PathLike[str]
 
@@ -49,7 +49,11 @@ def require_pytorch() -> None:
         )
 
 
-def check_model_target(out: Path) -> None:
+def check_model_target(out: Path, *inputs: Place | None) -> None:
+    """`inputs` are the other files that the job reads."""
+    check_not_read(out, *inputs)
+    if INDEXED in outputs_in(out.parent):
+        raise UsageError(f"{out}: is inside an index; choose another place for the model")
     check_writable(out)
     if out.suffix != ".lipwise" and out.exists() and not modelfile.is_model(out):
         raise UsageError(f"{out}: exists and is not a model; choose another name for the model")

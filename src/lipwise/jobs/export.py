@@ -49,7 +49,7 @@ def export(
             files[target] = _text(form, own, target.parent).encode(errors="backslashreplace")
     write_listed({target: each for target, each in files.items() if plan.guards(target.parent)})
     for target in (target for target in files if not plan.guards(target.parent)):
-        with replacing(target) as file:
+        with replacing(target, named=True) as file:
             file.write(files[target])
     return list(files)
 

@@ -13,7 +13,7 @@ from lipwise.language.lexicon import read_lexicon
 from lipwise.language.ngram import Ngram, Perplexity
 from lipwise.language.pronouncer import Pronouncer
 from lipwise.language.text import fold, words_of
-from lipwise.storage import check_writable
+from lipwise.storage import check_not_read, check_writable
 from lipwise.textfiles import start_of
 
 _TABLES = {".csv", ".tsv", ".numbers", ".ods", ".xls", ".xlsx"}
@@ -49,9 +49,9 @@ def language_model(
     path = None if out is None else Path(out).absolute()
     if path:
         check_writable(path)
-        for source in filter(None, map(_named, (text, test))):
-            if os.path.exists(path) and os.path.exists(source) and path.samefile(source):
-                raise UsageError(f"{out}: is also read; write the model to another file")
+        check_not_read(path, _named(text), _named(test))
+        if path.exists() and path.stat().st_size and not arpa.is_arpa(start_of(path)):
+            raise UsageError(f"{out}: exists and is not an ARPA file; choose another name")
     held_out = None if test is None else _sentences(test)
     if (file := _text_file(text)) and arpa.is_arpa(start_of(file)):
         if order is not None:

@@ -91,7 +91,7 @@ class Request:
             raise UsageError(
                 "noise is for the voice; add --use voice or --use both, or leave it out"
             )
-        check_model_target(self.out)
+        check_model_target(self.out, self.init, self.teacher)
         if self.curves:
             check_writable(path := Path(self.curves))
             if path.is_file():

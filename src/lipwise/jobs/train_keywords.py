@@ -74,7 +74,7 @@ def train_keywords(request: Request, given: Grounding) -> Model:
     arch = (given.arch or DEFAULT).lower()
     spec, report = named("keyword network", arch, NETWORKS), request.progress
     require_pytorch()
-    check_model_target(request.out)
+    check_model_target(request.out, given.features)
     listed, found = _pairs(request, given)
     stops = read_stop_words(Path(given.stop_words)) if given.stop_words else STOP_WORDS
     most, gallery = given.vocabulary or 1000, None

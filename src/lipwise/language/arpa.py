@@ -70,7 +70,7 @@ def write_arpa(ngram: Ngram, path: Path) -> None:
     if odd := [word for word in ngram.words if len(word.encode().split()) != 1]:
         raise DataError(f"{path}: cannot hold the word {odd[0]!r}; join its parts with _")
     packed = Path(path).suffix.lower() == ".gz"
-    with replacing(Path(path)) as file:
+    with replacing(Path(path), named=True) as file:
         for text in _text(ngram):
             file.write(gzip.compress(text.encode(), 6, mtime=0) if packed else text.encode())
 

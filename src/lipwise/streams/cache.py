@@ -4,12 +4,10 @@ import atexit
 import hashlib
 import os
 import secrets
-import shutil
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -18,10 +16,11 @@ import platformdirs
 from lipwise.errors import UsageError
 from lipwise.media.container import unreadable
 from lipwise.media.names import numbered_pictures
-from lipwise.storage import PARTIAL
+from lipwise.storage import PARTIAL, scratch
 
 DEFAULT_GIGABYTES = 10.0
 _ABANDONED = 24 * 3600  # seconds after which an unfinished file's writer is taken to be dead
+_PASSING = ".passing"  # ends the name of a signal that only its maker uses
 _FASTEST = 1e9  # bytes a second that the cache can grow by
 
 _roomy_until: dict[tuple[Path, float], float] = {}  # for each folder and limit
@@ -72,7 +71,7 @@ def _place(name: str) -> Path:
     if not hasattr(_own, "files") or kept.exists():
         return kept
     # Under such a name, what a killed run leaves is deleted as abandoned.
-    return _own.files.setdefault(name, kept.with_name(f".{secrets.token_hex(8)}{PARTIAL}"))
+    return _own.files.setdefault(name, kept.with_name(f".{secrets.token_hex(8)}{_PASSING}"))
 
 
 def trim() -> None:
@@ -101,7 +100,7 @@ def _prune(most: float) -> None:
                 files.append((found.stat().st_mtime, found.stat().st_size, found.name))
     for used, size, name in sorted(files, reverse=True):
         room -= size
-        if time.time() - used > _ABANDONED if name.endswith(PARTIAL) else room < 0:
+        if time.time() - used > _ABANDONED if name.endswith((PARTIAL, _PASSING)) else room < 0:
             with suppress(OSError):
                 (home / name).unlink()
     _roomy_until[home, most] = time.monotonic() + room / _FASTEST
@@ -128,6 +127,6 @@ def folder() -> Path:
 
 @cache
 def _passing_folder() -> Path:
-    folder = tempfile.mkdtemp(prefix="lipwise-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)
+    stack = ExitStack()
+    atexit.register(stack.close)
+    return stack.enter_context(scratch())

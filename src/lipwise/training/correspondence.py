@@ -1,11 +1,9 @@
 """Training a correspondence autoencoder: first on the speech itself, and then on pairs."""
 
 import math
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -99,9 +97,7 @@ def train(
 
     def fit(task: loop.Task, until: float, stage: str, state: State) -> None:
         state.optimizers = [AdamW(network.parameters(), variant.rate, fused=True)]
-        with tempfile.TemporaryDirectory() as folder:
-            spare = Path(folder) / "checkpoint"
-            loop.fit(state, task, until, spare, lambda news: report(replace(news, stage=stage)))
+        loop.fit(state, task, until, None, lambda news: report(replace(news, stage=stage)))
 
     with torch.no_grad():
         first_loss, before = validate()

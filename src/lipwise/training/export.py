@@ -2,12 +2,10 @@
 
 import io
 import logging
-import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -21,6 +19,7 @@ from onnxruntime import quantization, set_default_logger_severity
 
 from lipwise.nets.hypercomplex import expanded
 from lipwise.nets.trunks.shuffle import Stage
+from lipwise.storage import scratch, writing
 from lipwise.training.rewrites import for_int8, streamlined
 
 _INPUT = "input"
@@ -84,8 +83,8 @@ class _Samples(quantization.CalibrationDataReader):  # type: ignore[misc]
 def to_int8(graph: bytes, samples: Sequence[np.ndarray]) -> bytes:
     """Quantise weights by channel, and activations to the ranges that they take on `samples`."""
     model = for_int8(graph)
-    with _quiet(), tempfile.TemporaryDirectory() as folder:
-        target = Path(folder) / "int8.onnx"
+    with _quiet(), scratch() as folder, writing(folder.parent):
+        target = folder / "int8.onnx"
         quantization.quantize_static(
             model,
             target,

@@ -61,7 +61,9 @@ class _Chore:
         self._next = start + max((time.monotonic() - start) / _OVERHEAD, self._least_wait)
 
 
-def fit(state: State, task: Task, deadline: float, checkpoint: Path, report: OnProgress) -> None:
+def fit(
+    state: State, task: Task, deadline: float, checkpoint: Path | None, report: OnProgress
+) -> None:
     """Train until the steps or the time run out, and leave the best weights in the network.
 
     The cosine schedule follows whichever ends sooner, so it always comes all the way down.
@@ -95,7 +97,7 @@ def fit(state: State, task: Task, deadline: float, checkpoint: Path, report: OnP
             position.done = 1
         if position.done == 1 or (due and task.stage(position.done) > stage):
             validating.run(lambda rate=rate: _validate(state, task, rate))  # type: ignore[misc]
-        if team.leads and saving.due:
+        if checkpoint and team.leads and saving.due:
             position.scaling = scaler.state_dict()
             saving.run(lambda: state.save(checkpoint))
         note = f"validation {position.curve[-1]['val_accuracy']:.1%}" if position.curve else ""

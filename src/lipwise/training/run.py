@@ -1,7 +1,6 @@
 """One run of training, whatever its task: the network, its checkpoint and its schedule."""
 
 import hashlib
-import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass
@@ -19,6 +18,7 @@ from lipwise.nets.sizes import size_of
 from lipwise.presets import Design
 from lipwise.recognizers.examples import Example
 from lipwise.results import OnProgress, Progress, notify
+from lipwise.storage import scratch, writing
 from lipwise.streams.reel import Reel
 from lipwise.tables import write_table
 from lipwise.training import loop
@@ -152,8 +152,8 @@ def _resume(state: State, checkpoint: Path, run: Run, report: OnProgress) -> Non
     team = run.team
     if team.agreed(checkpoint.exists()):
         content = team.agreed(checkpoint.read_bytes() if team.leads and team.size > 1 else b"")
-        with tempfile.TemporaryDirectory() as folder:
-            (copy := Path(folder) / "copy").write_bytes(content)
+        with scratch() as folder, writing(folder.parent):
+            (copy := folder / "copy").write_bytes(content)
             try:
                 state.load(checkpoint if team.leads else copy)
             except ModelError as error:

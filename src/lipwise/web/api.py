@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path as FilePath
-from tempfile import TemporaryDirectory
 from threading import Semaphore
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
@@ -15,7 +14,7 @@ from fastapi import APIRouter, Body, Depends, Form, Path, Request, Response, Upl
 
 from lipwise.errors import LipwiseError, MissingError, UsageError
 from lipwise.jobs.model import Model
-from lipwise.storage import writing
+from lipwise.storage import scratch, writing
 from lipwise.streams.lips import LipOptions
 from lipwise.web.books import Books
 from lipwise.web.shelf import Table
@@ -43,8 +42,8 @@ Json = dict[str, Any]
 @contextmanager
 def _saved(upload: UploadFile) -> Iterator[FilePath]:
     """The file, alone in a private folder and under our own name. Errors give it the user's."""
-    with TemporaryDirectory(prefix="lipwise-") as folder:
-        path = FilePath(folder) / "upload"
+    with scratch() as folder:
+        path = folder / "upload"
         try:
             with writing(path), path.open("wb") as file:
                 shutil.copyfileobj(upload.file, file)
@@ -105,8 +104,8 @@ def rename(books: Shelved, book: Number, name: Text) -> None:
 
 @router.get("/books/{book}/file")
 def download(books: Shelved, book: Number) -> Response:
-    with TemporaryDirectory(prefix="lipwise-") as folder:
-        books.model(book).save(path := FilePath(folder) / "book.lipwise")
+    with scratch() as folder:
+        books.model(book).save(path := folder / "book.lipwise")
         content = path.read_bytes()
     name = books.shelf.get("books", book)["name"][:60].translate(dict.fromkeys(b"/\\", " "))
     disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}.lipwise"
