@@ -25,6 +25,10 @@ class ModelError(LipwiseError):
     """A model file or checkpoint cannot be used."""
 
 
+class DamageError(ModelError, ValueError):
+    """Damage that may show only in use, long after the model was opened."""
+
+
 class MissingError(LipwiseError):
     """A phrase book, or something in one, is not there."""
 

@@ -149,8 +149,11 @@ def forget(
 def show(model: ModelArgument, json: Json = False) -> None:
     """List a model's words and, if it was taught, its examples and what to expect."""
     from lipwise.jobs.model import describe
+    from lipwise.modelfile import interpreting
 
-    teaching.shown(*describe(model), as_json=json)
+    path, description = describe(model)
+    with interpreting(path, but=OSError):  # reading needs only a part of what is shown
+        teaching.shown(path, description, as_json=json)
 
 
 app.command()(research.train)

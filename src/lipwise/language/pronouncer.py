@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from lipwise.errors import ModelError, UsageError
+from lipwise.errors import DamageError, UsageError
 from lipwise.language.g2p import Guesser
 from lipwise.language.lexicon import Lexicon, Phones
 from lipwise.language.packing import pack, unpack
@@ -24,10 +24,6 @@ _PREFIX = "lexicon-"
 _COLUMNS = ("keys", "ways", "spellings")
 _JOINT = re.compile("[-_/\u2010-\u2015]+")  # of a compound
 _MOST_JOINED = 4  # pronunciations of one
-
-
-class DamageError(ModelError, ValueError):
-    """Found only when a word is asked for, long after the model was opened."""
 
 
 class Pronouncer:

@@ -69,6 +69,8 @@ class KeywordReader:
         blank = np.zeros((self._stride, self.features.width), np.float32)
         if not self.chances(blank).shape == self.priors.shape == (len(self.columns),):
             raise ValueError("it scores other words than it lists")
+        if not (np.isfinite(self._weight).all() and np.isfinite(self._bias).all()):
+            raise ValueError("its last layer is not all numbers")
 
     def open(
         self, options: LipOptions, streams: tuple[str, ...], path: Path, threads: int, stop: Event

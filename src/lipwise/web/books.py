@@ -3,6 +3,8 @@
 import json
 import time
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -11,8 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lipwise import modelfile
 from lipwise.corpora.record import spelt
-from lipwise.errors import MissingError, ModelError, UsageError
+from lipwise.errors import MissingError, ModelError, StorageError, UsageError
 from lipwise.jobs.model import Model
 from lipwise.jobs.teach import MAX_EXAMPLES, arranged, front_for, lesson_in, model_of
 from lipwise.recognizers.lesson import Lesson, Take
@@ -189,8 +192,21 @@ class Books:
 
     def _front(self, book: int) -> Front[Packed]:
         rows = self.shelf.rows("SELECT stream, about, graph FROM encoders WHERE book = ?", book)
-        packed = {stream: Packed(stream, json.loads(about), graph) for stream, about, graph in rows}
-        return Front({name: packed[name] for name in USES[self.shelf.get("books", book)["stream"]]})
+        with self._interpreting(book):
+            packed = {use: Packed(use, json.loads(about), graph) for use, about, graph in rows}
+            return Front({s: packed[s] for s in USES[self.shelf.get("books", book)["stream"]]})
+
+    @contextmanager
+    def _interpreting(self, book: int) -> Iterator[None]:
+        """Damage that SQLite cannot see spoils one book, and leaves the others in use."""
+        try:
+            with modelfile.interpreting(self.shelf.path):
+                yield
+        except ModelError as error:
+            raise StorageError(
+                f"{self.shelf.get('books', book)['name']}: is damaged in {self.shelf.path}; "
+                "delete the book, and upload or teach it again"
+            ) from error
 
     def _learn(self, book: int) -> _Learnt:
         """The model is made again only when the takes or their phrases have changed."""
@@ -202,7 +218,8 @@ class Books:
             rows.sort(key=lambda row: row["text"])
             wanted = tuple((row["id"], row["text"]) for row in rows)
             if not ((learnt := self._learnt.pop(book, None)) and learnt.takes == wanted):
-                learnt = _Learnt(wanted, self._model(book, rows) if rows else None)
+                with self._interpreting(book):
+                    learnt = _Learnt(wanted, self._model(book, rows) if rows else None)
             self._learnt = dict([*self._learnt.items(), (book, learnt)][-_OPEN:])
             return learnt
 

@@ -22,6 +22,7 @@ _OWNERS: dict[Table, tuple[Table, str]] = {
     "sounds": ("phrases", "phrase"),
 }
 _TABLES: tuple[Table, ...] = ("books", *_OWNERS)
+_TEXTS = frozenset({"name", "stream", "text"})  # SQLite lets any column hold anything
 # Numbers are never used twice, so a stale page cannot act on the wrong thing. Large values come
 # last in a row, where a query that does not want them never reads them.
 _SCHEMA = f"""
@@ -97,7 +98,11 @@ class Shelf:
 
     def rows(self, query: str, *values: object) -> list[sqlite3.Row]:
         with self._reporting():
-            return self._db.execute(query, values).fetchall()
+            found = self._db.execute(query, values).fetchall()
+            for column in _TEXTS.intersection(found[0].keys() if found else ()):
+                if not all(isinstance(row[column], str) for row in found):
+                    raise sqlite3.DatabaseError(f"a {column} is not text")
+            return found
 
     def get(self, table: Table, number: int) -> sqlite3.Row:
         """Raises `MissingError` if it, or what holds it, is deleted."""
