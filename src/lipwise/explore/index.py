@@ -9,30 +9,30 @@ import json
 import os
 import re
 import secrets
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+import zlib
+from collections.abc import Callable, Container, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, get_type_hints
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 from lipwise import modelfile
 from lipwise.corpora.outputs import INDEX
-from lipwise.errors import DataError, ModelError, UsageError
+from lipwise.errors import DamageError, DataError, ModelError, UsageError
 from lipwise.explore.archive import Archive, Entry, append
 from lipwise.explore.shortlist import Lists
 from lipwise.kernels.subsequence import WALL
 from lipwise.results import OnProgress, Progress, notify
-from lipwise.storage import PARTIAL, replacing, writing
+from lipwise.storage import alone_with, replacing, writing
 from lipwise.streams.features import Features
 
 FORMAT = 1
 MAX_FRAMES = (1 << 32) - 1
 
-_FEATURES, _LOCK = "features.lipwise", ".lock"
-_OURS = re.compile(rf"(frames|lists)-[0-9a-f]{{16}}(\.\w+\.npy)?|\.[0-9a-f]{{16}}\{PARTIAL}")
+_FEATURES = "features.lipwise"
+_OURS = re.compile(r"(frames|lists)-[0-9a-f]{16}(\.\w+\.npy)?")
 _LEAST_PART = 100_000  # frames; fewer are searched exactly in less time than lists would take
 _MOST_PART = 12_000_000  # which bounds the memory that building lists takes
 _TAIL = 0.005  # the share of a large index that may wait for lists
@@ -57,6 +57,8 @@ class _Contents:
     length: int = 0  # of the frames that count; a run that died may have left more
     parts: list[_Part] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)
+    # The CRC-32 of the frames of the entry at each place. The first indexes had none.
+    checks: dict[int, int] = field(default_factory=dict)
 
     @property
     def listed(self) -> int:
@@ -67,8 +69,15 @@ class _Contents:
             return Archive(file, self.length, features.width, features.rate, self.entries)
 
 
+def folder_of(path: str | os.PathLike[str]) -> Path:
+    """An index's description stands for its folder."""
+    path = Path(os.path.abspath(path))
+    return path.parent if path.name == INDEX and os.path.isfile(path) else path
+
+
 def is_index(path: Path) -> bool:
     """Whether it is one, whole or damaged."""
+    path = folder_of(path)
     return os.path.isfile(path / INDEX) or (
         os.path.isfile(path / _FEATURES) and any(_OURS.fullmatch(p.name) for p in path.glob("fr*"))
     )
@@ -78,7 +87,7 @@ class Index:
     """An index as it was when opened, for any number of searches. Threads may share it."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = folder = Path(os.path.abspath(path))
+        self.path = folder = folder_of(path)
         if not is_index(folder):
             raise DataError(f"{folder}: is not an index; make one with lipwise index")
         with _interpreting(folder):
@@ -112,6 +121,7 @@ class Writer:
         if not self._contents.entries:
             self._contents = _Contents()
             self._describe()  # first, so that the folder is known for an index
+            (folder / _FEATURES).unlink(missing_ok=True)  # a link must not be written through
             self.features.save(folder / _FEATURES)
             self._contents.features = _features_hash(folder)
         self._file = self._open_frames()
@@ -125,8 +135,22 @@ class Writer:
     def add(self, entry: Entry, frames: np.ndarray) -> None:
         if self._contents.length + len(frames) + WALL > MAX_FRAMES:
             raise DataError(f"{self._folder}: is full, at {MAX_FRAMES:,} frames; start another")
-        self.entries.append(append(self._file, entry, frames))
+        self.entries.append(entry := append(self._file, entry, frames))
+        self._contents.checks[entry.at] = zlib.crc32(frames.data)
         self._contents.length += len(frames) + WALL
+
+    def drop_damaged(self, paths: Container[str]) -> set[str]:
+        """Drop the entries of these recordings whose frames have changed; return their paths."""
+        checks = self._contents.checks
+        if not (named := [entry for entry in self.entries if entry.path in paths]):
+            return set()
+        archive, damaged = self._contents.archive(self._folder, self.features), set()
+        for entry in named:
+            with archive.stretch(entry.at, entry.at + entry.length) as frames:
+                if (check := zlib.crc32(frames.data)) != checks.setdefault(entry.at, check):
+                    damaged.add(entry)
+        self.entries[:] = [entry for entry in self.entries if entry not in damaged]
+        return {entry.path for entry in damaged}
 
     def commit(self) -> None:
         self._file.flush()
@@ -151,11 +175,13 @@ class Writer:
     def _compact(self) -> None:
         archive = self._contents.archive(self._folder, self.features)
         self.close()
-        self._contents = _Contents(self._contents.features)
+        checks, self._contents = self._contents.checks, _Contents(self._contents.features)
         self._file = self._open_frames()
         for entry in archive.entries:
             with archive.stretch(entry.at, entry.at + entry.length) as frames:
                 self.add(entry, frames)
+            if entry.at in checks:  # so that damage is not copied as if it were sound
+                self._contents.checks[self.entries[-1].at] = checks[entry.at]
         self.commit()
         self._sweep()
 
@@ -214,18 +240,12 @@ def updating(
     check_target(folder)
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / _LOCK)
-        try:
-            held = lock.acquire(blocking=False)
-        except Timeout:
-            notify(report, f"{folder}: another run is adding to it; waiting for that to end")
-            held = lock.acquire()
-        with held:
-            writer = Writer(folder, choose)
-            try:
-                yield writer
-            finally:
-                writer.close()
+        busy = f"{folder}: another run is adding to it; waiting for that to end"
+        with (
+            alone_with(folder, lambda: notify(report, busy)),
+            closing(Writer(folder, choose)) as writer,
+        ):
+            yield writer
 
 
 @contextmanager
@@ -235,9 +255,10 @@ def _interpreting(folder: Path) -> Iterator[None]:
             yield
     except ModelError as error:
         cause: BaseException | None = error
-        while isinstance(cause, ModelError):
+        while isinstance(cause, ModelError) and not isinstance(cause, DamageError):
             cause = cause.__cause__
-        if cause is None:  # it says itself what is wrong, such as a model that is not installed
+        # It may say itself what is wrong, such as a model that is not installed.
+        if cause is None or isinstance(cause, MemoryError):
             raise
         if isinstance(cause, PermissionError):
             raise DataError(f"{folder}: cannot be read; check its permissions") from error
@@ -258,7 +279,12 @@ def _read(folder: Path) -> _Contents:
     kinds = get_type_hints(Entry).values()
     if not all(all(map(isinstance, entry, kinds)) for entry in entries):
         raise TypeError("an entry has a value of the wrong kind")
-    contents = _Contents(about["features"], about["frames"], int(about["length"]), parts, entries)
+    if any(not 0 <= entry.first <= MAX_FRAMES or "\0" in entry.path for entry in entries):
+        raise ValueError("an entry is of no recording")
+    checks = {int(at): int(check) for at, check in about.get("checks", {}).items()}
+    contents = _Contents(
+        about["features"], about["frames"], int(about["length"]), parts, entries, checks
+    )
     names = (contents.frames, *(part.name for part in parts))
     edges = [0, *(edge for part in parts for edge in part[1:]), contents.length]
     if not all(map(_OURS.fullmatch, names)) or edges != sorted(edges):

@@ -12,7 +12,7 @@ from pathlib import Path
 from lipwise.corpora import Data, Record
 from lipwise.errors import MediaError, UsageError
 from lipwise.explore.archive import Entry
-from lipwise.explore.index import Writer, check_target, is_index, updating
+from lipwise.explore.index import Writer, check_target, folder_of, is_index, updating
 from lipwise.jobs.archiving import by_recording, encoded
 from lipwise.jobs.choices import Place
 from lipwise.jobs.passages import batch, chosen_features
@@ -57,7 +57,7 @@ def index(
     `prune` also drops whatever DATA does not name. `cluster` is the address of a Dask scheduler
     whose workers compute the features.
     """
-    folder, options = Path(os.path.abspath(out)), LipOptions(face, cropped)
+    folder, options = folder_of(out), LipOptions(face, cropped)
     check_target(folder)
     found = batch(data)
     choose = partial(features_for, folder, features, use, found)
@@ -68,6 +68,8 @@ def index(
         settings = str(options) if "lips" in writer.features.encoders else ""
         marks = _recognise(writer, list(groups), settings, progress)
         before = {entry.path: entry.digest for entry in writer.entries}
+        for path in sorted(writer.drop_damaged(marks)):
+            notify(progress, f"{path}: its frames in the index were damaged; making them again")
         held = {entry[:3] for entry in writer.entries if entry[-2:] == marks.get(entry.path)}
         new = [[r for r in group if r.fault or _key(r) not in held] for group in groups.values()]
         new = [group for group in new if group]
