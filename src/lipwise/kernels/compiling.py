@@ -57,4 +57,27 @@ class Kernel(Generic[Arguments]):
         kernel = numba.njit(nogil=True, **_OPTIONS)(self.plain)
         with suppress(RuntimeError):  # there is no folder that can be written
             kernel.enable_caching()
+            kernel._cache = _Forgiving(kernel._cache)
         return kernel
+
+
+class _Forgiving:
+    """numba's own cache fails the call when the disk is full or one of its files is torn."""
+
+    def __init__(self, cache: Any) -> None:
+        self._cache = cache
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._cache, name)
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return self._cache.load_overload(*arguments)
+        except Exception:  # unpickling may raise anything
+            with suppress(OSError):
+                self._cache.flush()
+            return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        with suppress(Exception):
+            self._cache.save_overload(*arguments)
