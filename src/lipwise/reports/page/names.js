@@ -26,7 +26,7 @@ function manifest() {
     .filter((_, index) => !kept.struck[`${group} ${index}`])
     .slice(0, content.best)
     .map(([number, start, end]) => [
-      cell(content.recordings[number].path), start.toFixed(3), end.toFixed(3), cell(name),
+      cell(content.recordings[number].path), start.toFixed(4), end.toFixed(4), cell(name),
       cell(content.groups[group].title),
     ].join(",")));
 }
