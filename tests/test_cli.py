@@ -65,6 +65,7 @@ def test_models(cli):
         m["name"]: (m["parameters"], m["macs"]) for m in cli("models", "--json", without=EXTRA).json
     }
     assert sizes["mobilenetv4-star-eca"] == (14_097_000, pytest.approx(2.03e9, rel=0.01))
+    assert {"locating", "cnn", "psc"} < set(sizes)
     assert "52,548,532" in cli("models").out
 
 

@@ -17,7 +17,7 @@ from lipwise.corpora.outputs import DISCOVERED, NAMES, TOKENS, Output, outputs_i
 from lipwise.errors import UsageError
 from lipwise.jobs.marking import TIERED, check_tiers, write_tiers
 from lipwise.reports.listening import Clip, Group, check_page, write_page
-from lipwise.results import OnProgress, Token, ignore
+from lipwise.results import OnProgress, Token, counted, ignore
 from lipwise.tables import table_bytes
 
 TIERS = "tiers"  # the subfolder
@@ -104,7 +104,7 @@ def _group(tokens: Sequence[Token]) -> Group:
         "recording": len({token.path for token in tokens}),
         "speaker": len({token.speaker for token in tokens if token.speaker}),
     }
-    note = ", ".join(f"{n:,} {noun}{'s' * (n > 1)}" for noun, n in counts.items() if n)
+    note = ", ".join(counted(n, noun) for noun, n in counts.items() if n)
     clips = [Clip(t.path, t.start, t.end, t.score, t.speaker or "") for t in tokens]
     return Group(f"Cluster {_title(tokens[0])}", clips, note)
 

@@ -83,7 +83,7 @@ def _kind(request: Request, acoustic: str | None) -> str:
         return "hmm"
     kind = named("acoustic model", acoustic or "hybrid", {name: name for name in WEIGHTS})
     if kind == "hmm" and for_networks:
-        raise UsageError(f"--{for_networks[0]} is for networks; leave out it or --acoustic hmm")
+        raise UsageError(f"--{for_networks[0]} is for networks; leave it out, or --acoustic hmm")
     if kind != "hmm":
         require_pytorch()
     return kind

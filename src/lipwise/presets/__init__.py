@@ -46,10 +46,15 @@ BUNDLED = {
 
 def models() -> list[Listed]:
     """The architectures that `train` can build, the default first; then the bundled models."""
+    from lipwise.presets.keywords import NETWORKS
     from lipwise.presets.table import ROWS
 
     sizes = json.loads(SIZES.read_bytes())
-    presets = (Listed(name, row.summary, *sizes[name]) for name, row in ROWS.items())
+    presets = (
+        Listed(name, each.summary, *sizes[name])
+        for table in (ROWS, NETWORKS)
+        for name, each in table.items()
+    )
     return [*presets, *BUNDLED.values()]
 
 
