@@ -141,7 +141,9 @@ def forget(
     json: Json = False,
 ) -> None:
     """Remove words or single examples from a taught model."""
-    description = lipwise.forget(model, words or (), example or ()).description
+    description = lipwise.forget(
+        model, words or (), example or (), progress=output.notice
+    ).description
     teaching.taught(model.absolute(), description, as_json=json)
 
 

@@ -1,9 +1,12 @@
 """Teaching words from a few examples, and adding or removing some later."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from os import PathLike
 from pathlib import Path
 from statistics import fmean
@@ -19,8 +22,9 @@ from lipwise.jobs.model import Model
 from lipwise.jobs.recordings import each_record
 from lipwise.recognizers.lesson import KIND, LABELS, Lesson, Take, take_of
 from lipwise.recognizers.review import review
+from lipwise.recognizers.templates import Tuning
 from lipwise.results import OnProgress, Progress, ignore, notify
-from lipwise.storage import replacing
+from lipwise.storage import alone_with, replacing
 from lipwise.streams import cache
 from lipwise.streams.lips import LipOptions
 from lipwise.streams.senses import Packed, bundled_encoder, packed_encoder, streams_of
@@ -55,35 +59,59 @@ def teach(
         raise UsageError(f"label is {label!r}; choose one of {', '.join(LABELS)}")
     if add and not target:
         raise UsageError("there is no model to add to; name it with out")
-    old = lesson_in(target) if add and target and target.exists() else None
-    if old:
-        _check_fits(old, target, use, label, encoders)
-    elif add:
-        notify(progress, f"There was no {target} to add to, so it is a new model.")
-    label = old.label if old else str(label or "text")
-    found = labelled_by(_records(data, add), label)
-    if (count := len(found) + len(old.takes if old else ())) > MAX_EXAMPLES:
-        raise DataError(f"{count:,} examples are over the {MAX_EXAMPLES:,} to teach; train instead")
-    if target:
-        check_model_target(target)
-    front = old.front if old else front_for(use or default_use(found), label, encoders)
+    with _alone_with(target, progress, add):
+        old = lesson_in(target) if add and target and target.exists() else None
+        if old:
+            _check_fits(old, target, use, label, encoders)
+        elif add:
+            notify(progress, f"There was no {target} to add to, so it is a new model.")
+        label = old.label if old else str(label or "text")
+        found = labelled_by(_records(data, add), label)
+        if (total := len(found) + len(old.takes if old else ())) > MAX_EXAMPLES:
+            raise DataError(
+                f"{total:,} examples are over the {MAX_EXAMPLES:,} to teach; train instead"
+            )
+        if target:
+            check_model_target(target, *encoders)
+        front = old.front if old else front_for(use or default_use(found), label, encoders)
 
-    new = _takes(found, front, LipOptions(face, cropped), label == "text", progress)
-    again = {take.key for take in new}
-    takes = [take for take in (old.takes if old else ()) if take.key not in again] + new
-    averaged = bool(old and old.averaged) if average is None else average
-    lesson = Lesson(front, arranged(takes, progress), label, averaged)
-    if target and not old:
-        _keep_previous(target, lesson, progress)
-    return model_of(lesson, target, progress)
+        new = _takes(found, front, LipOptions(face, cropped), label == "text", progress)
+        again = {take.key for take in new}
+        takes = [take for take in (old.takes if old else ()) if take.key not in again] + new
+        averaged = bool(old and old.averaged) if average is None else average
+        lesson = Lesson(front, arranged(takes, progress), label, averaged)
+        if target and not old:
+            _keep_previous(target, lesson, progress)
+        return model_of(lesson, target, progress)
 
 
 def forget(
-    model: str | PathLike[str], words: str | Iterable[str] = (), examples: Iterable[str] = ()
+    model: str | PathLike[str],
+    words: str | Iterable[str] = (),
+    examples: Iterable[str] = (),
+    *,
+    progress: OnProgress = ignore,
 ) -> Model:
     """Remove words, or single examples by their `source`, from a taught model's file."""
     path = Path(model).absolute()
-    lesson, gone = lesson_in(path), set[Take]()
+    with _alone_with(path, progress):
+        return model_of(_without(lesson_in(path), path, words, examples), path)
+
+
+def _alone_with(
+    path: Path | None, report: OnProgress, add: bool = False
+) -> AbstractContextManager[None]:
+    """A change starts from what the file holds, or from its absence, so changes take turns."""
+    if not path or not (os.path.isfile(path) or (add and not os.path.exists(path))):
+        return nullcontext()
+    busy = f"{path}: another run is changing it; waiting for that to end"
+    return alone_with(path, lambda: notify(report, busy))
+
+
+def _without(
+    lesson: Lesson, path: Path, words: str | Iterable[str], examples: Iterable[str]
+) -> Lesson:
+    gone = set[Take]()
     for word in [words] if isinstance(words, str) else words:
         text = spelt(word)
         named = [take for take in lesson.takes if take.label == text]
@@ -107,7 +135,7 @@ def forget(
     if len(gone) == len(lesson.takes):
         raise UsageError(f"{path}: would be left with no examples; delete the file instead")
     kept = tuple(take for take in lesson.takes if take not in gone)
-    return model_of(replace(lesson, takes=kept), path)
+    return replace(lesson, takes=kept)
 
 
 def _records(data: Data, add: bool) -> list[Record]:
@@ -144,7 +172,12 @@ def front_for(
     use: str, label: str = "text", encoders: Sequence[str | PathLike[str]] = ()
 ) -> Front[Packed]:
     streams = streams_of(use)
-    own = {each.stream: each for each in (packed_encoder(Path(path), label) for path in encoders)}
+    own = {}
+    for path in map(Path, encoders):
+        packed = packed_encoder(path, label)
+        own[packed.stream] = packed
+        with modelfile.interpreting(path):
+            Tuning(**packed.about["tuning"])
     if unused := set(own) - set(streams):
         raise UsageError(f"an encoder is for {min(unused)}, but {use} is taught; change --use")
     return Front({stream: own.get(stream) or bundled_encoder(stream, label) for stream in streams})
@@ -196,19 +229,28 @@ def _keep_previous(path: Path, lesson: Lesson, report: OnProgress) -> None:
     """A model that holds more than the new one does is set aside, since its takes may be gone."""
     if not modelfile.is_model(path):
         return
+    held, content = _held(path), path.read_bytes()
+    if held <= (new := _keys(lesson)):
+        return
+    for number in count(1):  # one that was set aside earlier gives way only if nothing is lost
+        previous = path.with_name(f"{path.stem}.previous{f'-{number}' * (number > 1)}{path.suffix}")
+        if not os.path.lexists(previous) or _held(previous) <= held | new:
+            break
+    with replacing(previous, mode=path.stat().st_mode & 0o777 | 0o600) as file:
+        file.write(content)
+    notify(report, f"The replaced model is kept as {previous.name}; --add adds to one.")
+
+
+def _keys(lesson: Lesson) -> set[tuple[str, str]]:
+    return {(take.label, take.key) for take in lesson.takes}
+
+
+def _held(path: Path) -> set[tuple[str, str]]:
+    """What would be lost with a file: its takes or, if it is no taught model, all of it."""
     try:
-        held = {(take.label, take.key) for take in lesson_in(path).takes}
-        if held <= {(take.label, take.key) for take in lesson.takes}:
-            return
+        return _keys(lesson_in(path))
     except ModelError:
-        pass
-    previous = path.with_name(f"{path.stem}.previous{path.suffix}")
-    with replacing(previous) as file:
-        file.write(path.read_bytes())
-    notify(
-        report,
-        f"The replaced model is kept as {previous.name} until the next is; --add adds to one.",
-    )
+        return {("", cache.key(path, "") if os.path.isfile(path) else str(path))}
 
 
 def model_of(lesson: Lesson, path: Path | None = None, report: OnProgress = ignore) -> Model:

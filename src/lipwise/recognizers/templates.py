@@ -46,7 +46,8 @@ class Tuning:
     steepness: float  # log odds lost when a distance grows by a factor of e
 
     def __post_init__(self) -> None:
-        if not (self.slope > 0 and all(0 <= value < 100 for value in astuple(self))):
+        scales = (self.slope, self.spread, self.tightness, self.leniency, self.steepness)
+        if not (min(scales) > 0 and all(0 <= value < 100 for value in astuple(self))):
             raise ValueError("the tuning is out of range")
 
     @property
