@@ -2,6 +2,7 @@
 
 import os
 import random
+import resource
 import shutil
 import stat
 import subprocess
@@ -10,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import faults
+import numpy as np
 import pytest
 from samples import STORED, WORDS, spoken
 
@@ -17,6 +19,7 @@ import lipwise
 from lipwise import storage
 from lipwise.corpora import Record
 from lipwise.errors import StorageError, UsageError
+from lipwise.media.write import write_sound, write_video
 
 TAUGHT = "templates-voice.lipwise"
 # Each command, and how many changes it makes to files, roughly.
@@ -158,6 +161,23 @@ def test_an_output_never_takes_the_place_of_an_input_or_a_pipe(root):
     with pytest.raises(StorageError, match="pipe or a device"):
         lipwise.language_model(root / "text.txt", root / "pipe")
     assert tree(root) == before
+
+
+@pytest.mark.parametrize("room", [0, 9000])
+def test_sound_and_video_on_a_full_disk(room, tmp_path, capfd):
+    rng, limits = np.random.default_rng(0), resource.getrlimit(resource.RLIMIT_FSIZE)
+    writers = (
+        lambda path: write_sound(path, [rng.normal(0, 0.1, 12_000).astype("f4")], 16_000),
+        lambda path: write_video(path, rng.integers(0, 255, (8, 64, 64), "u1")),
+    )
+    for write in writers:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room + 300, limits[1]))
+        try:
+            with pytest.raises(StorageError, match="too large"):
+                write(tmp_path / "out")
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (capfd.readouterr().err, list(tmp_path.iterdir())) == ("", [])
 
 
 def test_output_that_is_closed_or_full(root):

@@ -2,9 +2,12 @@
 
 import io
 import wave
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, BinaryIO
 
 import av
@@ -32,7 +35,7 @@ def write_video(
 
 def write_sound(path: Path, chunks: Iterable[np.ndarray], rate: int) -> None:
     """Write samples as FLAC, in which a browser finds any time exactly."""
-    with replacing(path, durable=False) as file, av.open(file, "w", format="flac") as container:
+    with replacing(path, durable=False) as file, _muxing(file, "flac") as container:
         audio = container.add_stream("flac", rate, {"compression_level": "0"}, layout="mono")
         for packets in _encoded(audio, chunks):
             container.mux(packets)
@@ -53,6 +56,27 @@ def wav_bytes(sound: np.ndarray, rate: int) -> bytes:
     return file.getvalue()
 
 
+@contextmanager
+def _muxing(file: BinaryIO, form: str) -> Iterator[av.container.OutputContainer]:
+    """The file's first error is kept for the end: PyAV prints a traceback if it meets a second."""
+    errors: list[OSError] = []
+
+    def guarded(call: Callable[..., int], *arguments: Any) -> int:
+        try:
+            return call(*arguments)
+        except OSError as error:
+            errors.append(error)
+            return -1
+
+    calls = {name: partial(guarded, getattr(file, name)) for name in ("write", "seek", "tell")}
+    try:
+        with av.open(SimpleNamespace(**calls), "w", format=form) as container:
+            yield container
+    finally:
+        if errors:
+            raise errors[0]
+
+
 def _mp4(
     file: BinaryIO,
     pictures: Iterable[np.ndarray] | None,
@@ -60,7 +84,7 @@ def _mp4(
     rate: float,
     quality: int,
 ) -> None:
-    with av.open(file, "w", format="mp4") as container:
+    with _muxing(file, "mp4") as container:
         if sound is not None:
             audio = container.add_stream("aac", SAMPLE_RATE, layout="mono", bit_rate=64_000)
         if pictures is not None:
