@@ -13,6 +13,7 @@ import tomllib
 from contextlib import ExitStack, chdir, redirect_stdout, suppress
 from functools import wraps
 from importlib import import_module
+from inspect import signature
 from pathlib import Path
 
 import manual_files
@@ -50,6 +51,12 @@ def commands(block):
 
 def shell(*names):
     return [words for name in names for _, block in blocks(name, "sh") for words in commands(block)]
+
+
+def in_ci(block):
+    """Whether `.ci/run` picks this line out of the README, to run it on a new machine."""
+    picks = re.findall(r"grep '(.*)' README.md", (ROOT / ".ci/run").read_text())
+    return any(re.fullmatch(pick, block.strip()) for pick in picks)
 
 
 class Parsed(BaseException):
@@ -92,6 +99,9 @@ class Terminal:
         subprocess.run([*curl, *options, url], check=True)
 
     def torchrun(self, *words):
+        """With one process and a tiny network. test_scale starts two."""
+        words = list(words)
+        words[words.index("--nproc-per-node") + 1] = "1"
         presets.design(words[words.index("--arch") + 1])
         with socket.create_server(("127.0.0.1", 0)) as probe:
             here = ["--master-addr", "127.0.0.1", "--master-port", str(probe.getsockname()[1])]
@@ -125,7 +135,7 @@ class Terminal:
             run(sys.argv[0], run_name="__main__")
 
     def pip(self, *words):
-        """pip checks the options that come before --help. `.ci/run` does the README's installs."""
+        """pip checks the options that come before --help."""
         subprocess.run([sys.executable, "-m", "pip", *words, "--help"], check=True)
         for word in words:
             assert not word.startswith("lipwise"), "it is not on PyPI"
@@ -141,16 +151,12 @@ class Terminal:
     def activate(self, script):
         assert script == ".venv/bin/activate"
 
-    def pytest(self):
-        """This is it."""
-
 
 def briefly(job):
     @wraps(job)
     def run(*arguments, **options):
-        return job(
-            *arguments, **options | ({} if options.get("acoustic") == "hmm" else {"epochs": 1})
-        )
+        least = {name: 1 for name in ("epochs", "seeds") if name in signature(job).parameters}
+        return job(*arguments, **options | ({} if options.get("acoustic") == "hmm" else least))
 
     return run
 
@@ -177,7 +183,7 @@ def test_examples(page, files, tmp_path, monkeypatch):
         terminal = Terminal(monkeypatch, stack)
         for language, block in blocks(page, "sh", "python"):
             if language == "sh":
-                for words in commands(block):
+                for words in [] if page == "README" and in_ci(block) else commands(block):
                     terminal.run(words)
             elif block != FILMING:
                 exec(block, {"__name__": page})
