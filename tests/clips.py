@@ -35,6 +35,20 @@ def save(path, frames, times=None, codec="libx264", pixels="yuv420p", setup=None
     return path
 
 
+def encode(path, frames, rate=25, codec="libx264", pixels="yuv420p", options=None, setup=None):
+    """The same at a constant rate, with `options` for the encoder."""
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, rate, options, pix_fmt=pixels)
+        stream.height, stream.width = frames[0].shape[:2]
+        if setup:
+            setup(stream)
+        for array in frames:
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(array), "rgb24")
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
 def resized(frames, across, down=None):
     height, width = frames[0].shape[:2]
     size = (round(width * across / 2) * 2, round(height * (down or across) / 2) * 2)

@@ -92,6 +92,13 @@ def test_jump_cut(takes, tmp_path):
     assert likeness(np.concatenate([reference] * 2), crops).min() > 0.9
 
 
+def test_a_cut_to_a_closer_shot_is_not_smoothed_over(takes, tmp_path):
+    (water, first), (fussy, second) = takes["water"], takes["fussy"]
+    wide = [np.pad(frame, ((64, 64), (80, 80), (0, 0)), "edge") for frame in water]
+    crops = crops_of(save(tmp_path / "a.mp4", wide + resized(fussy, 1.5)), tmp_path)
+    assert likeness(np.concatenate([first, second]), crops).min() > 0.9
+
+
 def test_short_gap_is_bridged(takes, tmp_path):
     frames, reference = takes["water"]
     gapped = [frame * (not 3 <= index < 8) for index, frame in enumerate(frames)]

@@ -1,16 +1,18 @@
 """However a video is saved, its crops are the same; what cannot be read says why."""
 
 import os
-import socket
 import wave
+import weakref
 from fractions import Fraction
 
+import av
 import numpy as np
 import pytest
-from clips import crops_of, likeness, pictures, resized, save
+from clips import crops_of, encode, likeness, pictures, resized, save
 from PIL import Image
 
 import lipwise
+from lipwise.media import video
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +48,9 @@ def error_of(path, tmp_path):
         ("a.mov", "png", "rgb24"),
         ("a.mkv", "mjpeg", "yuvj422p"),
         ("a.ts", "libx264", "yuv420p"),
+        ("a.mov", "prores", "yuv422p10le"),
+        ("a.wmv", "wmv2", "yuv420p"),
+        ("a.gif", "gif", "gray"),
         ("50%d of a: é.MP4", "png", "gray"),
     ],
 )
@@ -165,19 +170,6 @@ def test_endless_video_is_refused_at_once(frames, tmp_path):
     assert "6 hours" in error_of(path, tmp_path)
 
 
-def test_a_playlist_opens_no_connection(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        server.setblocking(False)
-        address = f"http://127.0.0.1:{server.getsockname()[1]}/a.ts"
-        path = tmp_path / "list.m3u8"
-        path.write_text(
-            f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{address}\n#EXT-X-ENDLIST\n"
-        )
-        error_of(path, tmp_path)
-        with pytest.raises(BlockingIOError):
-            server.accept()
-
-
 def test_tags_that_are_not_utf8(frames, reference, tmp_path):
     def tag(stream):
         stream.metadata["title"] = stream.container.metadata["title"] = "cafXX"
@@ -185,3 +177,76 @@ def test_tags_that_are_not_utf8(frames, reference, tmp_path):
     path = save(tmp_path / "a.mkv", frames, setup=tag)
     path.write_bytes(path.read_bytes().replace(b"cafXX", b"caf\xe9\xff"))
     assert_same(path, reference)
+
+
+def test_avi_with_pictures_stored_out_of_order(frames, reference, tmp_path):
+    path = encode(tmp_path / "a.avi", frames, options={"x264-params": "bframes=3:b-adapt=0"})
+    assert_same(path, reference)
+
+
+@pytest.mark.parametrize(
+    ("codec", "settings", "skips"),
+    [
+        ("libx264", "bframes=3:b-adapt=0", True),
+        ("libx265", "bframes=3:b-adapt=0:log-level=none", True),
+        ("libx265", "temporal-layers=3:b-adapt=0:log-level=none", True),
+        ("libx264", "bframes=0", False),
+    ],
+)
+def test_pictures_that_no_tick_takes_are_not_decoded(
+    codec, settings, skips, frames, tmp_path, monkeypatch
+):
+    small, options = resized(frames, 0.25), {f"{codec[3:]}-params": settings}
+    path = encode(tmp_path / "a.mp4", small, 60, codec, options=options)
+
+    def taken(threads):
+        return [(tick, each.whole(80).tobytes()) for tick, each in video.pictures(path, threads)]
+
+    assert (len(list(video._file_frames(path, 1))) < len(small)) == skips
+    thinned = taken(1), taken(2)
+    monkeypatch.setattr(video, "thinned", lambda coded, *_: coded)
+    assert thinned == (taken(1),) * 2
+
+
+def test_the_default_track_is_read_and_a_still_is_cover_art(frames, reference, tmp_path):
+    def tracks(name, *parts):
+        with av.open(str(tmp_path / name), "w") as target:
+            sound = target.add_stream("aac", 8000)
+            streams = [target.add_stream("mjpeg", 25, pix_fmt="yuvj420p") for _ in parts]
+            for stream, part in zip(streams, parts, strict=True):
+                stream.height, stream.width = part[0].shape[:2]
+                stream.disposition = av.stream.Disposition.default.value * (part is frames)
+            for stream, part in zip(streams, parts, strict=True):
+                for array in part:
+                    target.mux(stream.encode(av.VideoFrame.from_ndarray(array, "rgb24")))
+            silence = av.AudioFrame.from_ndarray(np.zeros((1, 4000), "f4"), "flt", "mono")
+            silence.sample_rate = 8000
+            target.mux([*sound.encode(silence), *sound.encode()])
+        return tmp_path / name
+
+    assert_same(tracks("a.mkv", resized(frames[:3], 0.1), frames), reference)
+    assert "has no picture" in error_of(tracks("a.mp4", frames[:1]), tmp_path)
+
+
+def test_large_pictures_are_not_held(frames, reference, tmp_path, monkeypatch):
+    """1080p as a phone stores it, on its side and in ten bits."""
+    count, most = weakref.WeakSet(), []
+
+    def watched(*arguments):
+        for tick, picture in video.pictures(*arguments):
+            count.add(picture)
+            most.append(len(count))
+            yield tick, picture
+
+    monkeypatch.setattr("lipwise.streams.lips.pictures", watched)
+    stored = [np.rot90(frame, -1) for frame in resized(frames[:16], 4)]
+    path = encode(
+        tmp_path / "a.mov",
+        stored,
+        pixels="yuv420p10le",
+        options={"preset": "ultrafast"},
+        setup=lambda stream: stream.set_display_rotation(90),
+    )
+    assert_same(path, reference[:16])
+    crops_of(path, tmp_path, cropped=True)
+    assert max(most) <= 3

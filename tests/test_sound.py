@@ -11,6 +11,7 @@ from PIL import Image
 from voices import RATE, say, spaced, write
 
 import lipwise
+from lipwise.media.arrays import stored_sound
 from lipwise.media.audio import samples
 from lipwise.sound.analysis import KINDS, NORMALISATIONS, PRESETS, Analysis
 from lipwise.sound.extractor import Extractor
@@ -55,6 +56,28 @@ def test_any_format_rate_and_channels_give_the_same_sound(tmp_path, name, codec,
     sound = decoded(write(tmp_path / name, np.outer(chirp(rate), gains), rate, codec))
     assert abs(len(sound) - RATE) < 0.04 * RATE
     assert np.corrcoef(sound[800:15000], chirp(RATE)[800:15000])[0, 1] > 0.98
+
+
+@pytest.mark.parametrize("fault", ["offset", "nan", "inf", "1e30", "nan channel"])
+def test_faults_in_the_samples_are_mended(tmp_path, fault):
+    channels = np.outer(chirp(48000), [1, -1])
+    if fault == "offset":
+        channels += 0.4
+    elif fault == "nan channel":
+        channels[:, 1] = np.nan
+    else:
+        channels[7::1001] = float(fault)
+    sound = decoded(write(tmp_path / "a.wav", channels, 48000))
+    assert np.corrcoef(sound[800:15000], chirp(RATE)[800:15000])[0, 1] > 0.9999
+
+
+@pytest.mark.parametrize(
+    ("kind", "scale", "middle"), [("u1", 128, 128), ("i2", 32768, 0), ("f2", 1, 0)]
+)
+def test_arrays_of_any_type_give_the_same_sound(tmp_path, kind, scale, middle):
+    np.savez(tmp_path / "a.npz", data=(chirp(RATE) * scale + middle).astype(kind))
+    sound = np.concatenate(list(stored_sound(tmp_path / "a.npz")))
+    np.testing.assert_allclose(sound, chirp(RATE), atol=0.01)
 
 
 def test_sound_that_starts_late_keeps_its_place_beside_the_picture(tmp_path, clip):

@@ -8,11 +8,12 @@ from PIL import Image, ImageDraw, ImageFilter
 from lipwise.face.mesh import LIPS, MOUTH_CORNERS, SIDE, landmarks
 from lipwise.face.mouth import Cut
 from lipwise.frames import CROP, VIDEO_RATE, VIEW
-from lipwise.media.picture import Picture
+from lipwise.media.picture import Grey, Picture
 
 LOOK_AHEAD = 2 * VIDEO_RATE  # ticks at the start from which the framing is chosen
 
 _SAMPLES = 5  # pictures in which the lips are measured
+_WAITING_WIDTH = 320  # pixels to which large pictures are shrunk, twice the most that a crop shows
 _ROUNDS = 3  # of measuring and framing again
 _MOUTH_WIDTH = 43  # canvas pixels, for an average person while speaking
 _MOUTH = 34j  # in the stand-in face, from its middle
@@ -22,11 +23,13 @@ class CloseUpCutter:
     """Finds the lips once, and cuts every picture alike. Ready-made crops pass unchanged."""
 
     def __init__(self) -> None:
-        self._waiting: list[tuple[int, Picture]] = []
+        self._waiting: list[tuple[int, Grey]] = []
         self._framing: tuple[complex, float] | None = None
 
     def push(self, tick: int, picture: Picture) -> list[Cut]:
-        self._waiting.append((tick, picture))
+        step = picture.size.real / _WAITING_WIDTH
+        whole = picture.part(picture.size / 2, step, abs(picture.size) / step)
+        self._waiting.append((tick, whole))
         return self.finish() if self._framing or tick >= LOOK_AHEAD else []
 
     def peek(self) -> list[Cut]:
@@ -41,7 +44,7 @@ class CloseUpCutter:
         return [(tick, _cut(picture, *self._framing)) for tick, picture in waiting]
 
 
-def _cut(picture: Picture, centre: complex, step: float) -> np.ndarray:
+def _cut(picture: Grey, centre: complex, step: float) -> np.ndarray:
     """The crop, with the picture's edges drawn out over whatever it does not cover."""
     columns, rows = (np.flatnonzero(depth >= 0.5) for depth in _depths(picture, centre, step, CROP))
     crop = picture.grey(centre, step, CROP)
@@ -51,14 +54,14 @@ def _cut(picture: Picture, centre: complex, step: float) -> np.ndarray:
     return crop[every.clip(rows[0], rows[-1])][:, every.clip(columns[0], columns[-1])]
 
 
-def _depths(picture: Picture, centre: complex, step: float, side: int) -> list[np.ndarray]:
+def _depths(picture: Grey, centre: complex, step: float, side: int) -> list[np.ndarray]:
     """How far inside the picture each column, and each row, of a cut lies, in its own pixels."""
     offsets = np.arange(side) + 0.5 - side / 2
     axes = ((centre.real, picture.size.real), (centre.imag, picture.size.imag))
     return [np.minimum(at / step + offsets, (end - at) / step - offsets) for at, end in axes]
 
 
-def _frame(pictures: list[Picture]) -> tuple[complex, float]:
+def _frame(pictures: list[Grey]) -> tuple[complex, float]:
     """The mouth's centre, and picture pixels for each crop pixel.
 
     The mesh network knows only whole faces, so the mouth is shown to it set in a drawn one.
@@ -78,7 +81,7 @@ def _frame(pictures: list[Picture]) -> tuple[complex, float]:
     return centre, step
 
 
-def _lips(picture: Picture, centre: complex, step: float) -> np.ndarray:
+def _lips(picture: Grey, centre: complex, step: float) -> np.ndarray:
     face, window = _stand_in()
     middle = centre - _MOUTH * step
     columns, rows = _depths(picture, middle, step, SIDE)

@@ -8,9 +8,10 @@ import numpy as np
 from lipwise.face.mesh import Pose
 from lipwise.face.track import EDITED, Sighting, Tracker, Watch
 from lipwise.frames import CROP
-from lipwise.media.picture import Picture
+from lipwise.media.picture import Grey, Picture
 
 _SMOOTHING = 6  # ticks on each side over which scale, roll and the mouth's place are averaged
+_CUT = 0.15  # a change of scale or roll from one picture to the next that marks a new shot
 
 Cut = tuple[int, np.ndarray | None]  # a tick and its (CROP, CROP) uint8 crop; None without a face
 
@@ -26,7 +27,7 @@ class MouthCutter:
     def __init__(self, rank: int = 1, watch: Watch = EDITED) -> None:
         self.tracker = Tracker(rank, watch)
         self._poses: deque[tuple[int, Pose]] = deque()
-        self._waiting: deque[tuple[int, Picture, Pose]] = deque()
+        self._waiting: deque[tuple[int, Grey, Pose]] = deque()
 
     def push(self, tick: int, picture: Picture) -> list[Cut]:
         """Take the next picture; return the crops, in order, that are now ready."""
@@ -48,6 +49,8 @@ class MouthCutter:
             if pose is None:
                 cuts += [*self._drain(), (tick, None)]
                 continue
+            if self._poses and abs(pose.step / self._poses[-1][1].step - 1) > _CUT:
+                cuts += self._drain()
             self._poses.append((tick, pose))
             self._waiting.append((tick, picture, pose))
             while self._waiting[0][0] <= tick - _SMOOTHING:
@@ -60,7 +63,7 @@ class MouthCutter:
         self._poses.clear()
         return cuts
 
-    def _cut(self, tick: int, picture: Picture, pose: Pose) -> Cut:
+    def _cut(self, tick: int, picture: Grey, pose: Pose) -> Cut:
         while self._poses[0][0] < tick - _SMOOTHING:
             self._poses.popleft()
         near = [other for when, other in self._poses if when <= tick + _SMOOTHING]

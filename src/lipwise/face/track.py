@@ -8,7 +8,7 @@ from lipwise.face import detect
 from lipwise.face.company import Company
 from lipwise.face.mesh import Face, Pose, measure
 from lipwise.frames import VIDEO_RATE
-from lipwise.media.picture import Picture
+from lipwise.media.picture import Grey, Picture
 
 STRIDE = 12  # ticks between landmarks on a still head, and so the tracker's look-ahead
 
@@ -16,6 +16,7 @@ _NOSE_WIDTH = 48  # canvas pixels round the nose that are watched for motion
 _NOSE_SIDE = 12  # and the pixels that they are averaged into
 _DRIFT = 2.0  # canvas pixels of motion that call for new landmarks
 _JUMP = 2 * _DRIFT  # motion in one step that is too sudden to interpolate over
+_KEPT = 168  # canvas pixels round the mouth, which hold its crop at any roll and after any drift
 _SURE = 5.0  # log odds; plain faces score about 20
 _SEARCH_EVERY = (1, 6, 2 * VIDEO_RATE)  # ticks between searches at each effort
 
@@ -33,8 +34,12 @@ LIVE = Watch(10, 10 * VIDEO_RATE)
 
 class Sighting(NamedTuple):
     tick: int
-    picture: Picture
+    picture: Grey  # at least the part round the mouth
     pose: Pose | None  # None where the face is lost
+
+
+def _mouth_of(picture: Grey, pose: Pose) -> Grey:
+    return picture.part(pose.anchor + pose.to_mouth, abs(pose.step), _KEPT)
 
 
 class _Fix:
@@ -69,7 +74,8 @@ class Tracker:
         self._switching = False
         self._fix: _Fix | None = None  # the latest, kept while the face is lost
         self._lost = True
-        self._waiting: list[tuple[int, Picture]] = []
+        self._waiting: list[tuple[int, Grey]] = []
+        self._newest: Picture | None = None  # the last of those, whole
         self._effort = 0  # that it took to find the face
         self._searched = [-period for period in _SEARCH_EVERY]
 
@@ -88,14 +94,15 @@ class Tracker:
             return self._settle(tick, picture)
         motion = self._fix.motion(picture)
         if motion < _DRIFT and tick - self._fix.tick < STRIDE:
-            self._waiting.append((tick, picture))
+            self._waiting.append((tick, _mouth_of(picture, self._fix.face.pose)))
+            self._newest = picture
             return []
         before = self.finish() if motion > _JUMP else []
         return before + self._settle(tick, picture)
 
     def finish(self) -> list[Sighting]:
         """Return the pictures that are still waiting for the next landmarks."""
-        return self._settle(*self._waiting.pop()) if self._waiting else []
+        return self._settle(self._waiting.pop()[0], self._newest) if self._newest else []
 
     def pending(self) -> list[Sighting]:
         """Those same pictures, taken to show the last pose. They go on waiting."""
@@ -113,15 +120,16 @@ class Tracker:
         face = face or self._search(tick, picture)
         sightings = []
         if last:
-            goal = (followed or face or last.face).pose
+            goal = (followed or last.face).pose
             for between, earlier in self._waiting:
                 pose = last.face.pose.towards(goal, (between - last.tick) / (tick - last.tick))
                 sightings.append(Sighting(between, earlier, pose))
-        self._waiting = []
+        self._waiting, self._newest = [], None
         self._lost = face is None
-        if face:
-            self._fix = _Fix(tick, picture, face)
-        return [*sightings, Sighting(tick, picture, face.pose if face else None)]
+        if not face:
+            return [*sightings, Sighting(tick, picture, None)]
+        self._fix = _Fix(tick, picture, face)
+        return [*sightings, Sighting(tick, _mouth_of(picture, face.pose), face.pose)]
 
     @staticmethod
     def _follow(picture: Picture, region: detect.Region) -> Face | None:

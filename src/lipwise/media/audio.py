@@ -1,6 +1,7 @@
 """Decoding the sound of any media file to mono samples, on the same clock as its pictures."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import av
@@ -8,11 +9,13 @@ import numpy as np
 from av.container import InputContainer
 
 from lipwise.errors import AbsentStreamError, MediaError
-from lipwise.media.container import Clock, decode, open_media, picture_stream
+from lipwise.media.arrays import LOUDEST, bridge
+from lipwise.media.container import Clock, decode, open_media, packets, picture_stream, preferred
+from lipwise.media.limits import SAMPLE_RATES
 
 _CHUNK = 1 << 15  # samples
 _SLIP = 0.05  # seconds by which samples may stray from their timestamps before they are moved
-_LOUDEST = 1e6  # times full scale; some programs write 16-bit values into float files
+_FLOATS = {"flt": "f4", "fltp": "f4", "dbl": "f8", "dblp": "f8"}
 
 
 def sample_rate(path: Path) -> int:
@@ -29,7 +32,7 @@ def samples(path: Path, rate: int) -> Iterator[np.ndarray]:
         if video and video.start_time is not None and video.time_base:
             first_picture = float(video.start_time * video.time_base)
         clock, mixer = Clock(path, container, first_picture), Mixer(path, rate, _CHUNK)
-        for frame in decode(path, container, stream):
+        for frame in decode(path, stream, packets(path, container, stream)):
             yield from mixer.push(frame, clock.time(frame.time, mixer.expected))
         yield from mixer.flush()
     if not mixer.written:
@@ -60,6 +63,7 @@ class Mixer:
             yield silence
 
     def push(self, frame: av.AudioFrame, time: float) -> Iterator[np.ndarray]:
+        _check_rate(self._path, frame.sample_rate)
         if not self._form or abs(time - self.expected) > _SLIP:
             yield from self._move(round(time * self._rate))
             self.expected = time
@@ -70,7 +74,7 @@ class Mixer:
             self._form = form
             self._resampler = av.AudioResampler("flt", frame.layout, self._rate, self._chunk)
         frame.pts = None
-        yield from self._resample(frame)
+        yield from self._resample(_mended(frame))
 
     def flush(self) -> Iterator[np.ndarray]:
         yield from self._resample(None)
@@ -84,8 +88,7 @@ class Mixer:
                 f"{self._path}: its sound cannot be converted; save it as a stereo WAV"
             ) from error
         for part in ready:
-            channels = np.nan_to_num(part.to_ndarray().reshape(part.samples, -1))
-            mono = self._mix(channels.clip(-_LOUDEST, _LOUDEST))[self._skip :]
+            mono = self._mix(part.to_ndarray().reshape(part.samples, -1))[self._skip :]
             self._skip = max(self._skip - part.samples, 0)
             self.written += len(mono)
             yield mono
@@ -97,13 +100,41 @@ class Mixer:
             return channels[:, 0]
         if len(self._agreement) != count:
             self._agreement = np.zeros((count, count))
-        self._agreement += channels.T @ channels
+        swings = np.diff(channels, axis=0)  # an offset or a hum that they share is no agreement
+        self._agreement += swings.T @ swings
         powers = self._agreement.diagonal()
         opposed = self._agreement[powers.argmax()] < -0.5 * np.sqrt(powers * powers.max())
         return channels @ (np.where(opposed, -1, 1) / count).astype(np.float32)
 
 
-def _open(path: Path) -> InputContainer:
+def _mended(frame: av.AudioFrame) -> av.AudioFrame:
+    """Bridge samples that are no numbers, or absurd ones, before the resampler spreads them."""
+    kind = _FLOATS.get(frame.format.name)
+    if not kind:
+        return frame
+    count = frame.samples * (1 if frame.format.is_planar else frame.layout.nb_channels)
+    planes = [np.frombuffer(plane, kind, count) for plane in frame.planes]  # type: ignore[call-overload]
+    if all(np.abs(plane).max(initial=0) <= LOUDEST for plane in planes):
+        return frame
+    mended = av.AudioFrame(frame.format.name, frame.layout, frame.samples)
+    mended.sample_rate = frame.sample_rate
+    for plane, target in zip(planes, mended.planes, strict=True):
+        channels = np.frombuffer(target, kind, count).reshape(frame.samples, -1)  # type: ignore[call-overload]
+        channels[:] = plane.reshape(channels.shape)
+        for channel in channels.T:
+            bridge(channel)
+    return mended
+
+
+def _check_rate(path: Path, rate: int) -> None:
+    if rate not in SAMPLE_RATES:
+        raise MediaError(
+            f"{path}: its sound claims {rate:,} samples a second, not {SAMPLE_RATES[0]:,} to "
+            f"{SAMPLE_RATES[-1]:,}; save it again at 16,000 or more"
+        )
+
+
+def _open(path: Path) -> AbstractContextManager[InputContainer]:
     if path.is_dir():
         raise _silent(path)
     return open_media(path)
@@ -114,11 +145,10 @@ def _silent(path: Path) -> MediaError:
 
 
 def _sound_stream(path: Path, container: InputContainer) -> av.AudioStream:
-    streams = container.streams.audio
-    if not streams:
+    stream = preferred(container.streams.audio)
+    if stream is None:
         raise _silent(path)
-    # Phones add a spatial track, which FFmpeg cannot decode, beside the ordinary one.
-    usable = [stream for stream in streams if stream.codec_context and stream.rate]
-    if not usable:
+    if stream.codec_context is None or not stream.rate:
         raise MediaError(f"{path}: FFmpeg cannot decode its sound; save it as WAV")
-    return max(usable, key=lambda stream: bool(stream.disposition & av.stream.Disposition.default))
+    _check_rate(path, stream.rate)
+    return stream

@@ -1,31 +1,49 @@
 """Opening a media file, decoding one of its streams, and the clock that its streams share."""
 
+import io
 import math
 import os
-from collections.abc import Iterator
-from contextlib import suppress
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 import av
 from av.container import InputContainer
 from av.format import Flags
+from av.stream import Disposition
 
 from lipwise.errors import MediaError
 from lipwise.frames import VIDEO_RATE
 from lipwise.media.arrays import holds_crops, is_array
+from lipwise.media.limits import (
+    FREE_SECONDS,
+    LEAST_BYTE_RATE,
+    MAX_PIXELS,
+    MAX_SECONDS,
+    check_ordinary,
+    too_long,
+    unreadable,
+)
 from lipwise.media.names import numbered_pictures
 
-MAX_PIXELS = 8192 * 8192
-MAX_SECONDS = 6 * 3600
+Packet: TypeAlias = "av.Packet[Any]"  # generic only to type checkers
+_Stream = TypeVar("_Stream", av.VideoStream, av.AudioStream)
 
 _OPTIONS = {
-    "protocol_whitelist": "file",  # a playlist must never lead to the network
+    "protocol_whitelist": "none",
     "pattern_type": "none",  # a % in a picture's name is just a character
     "max_pixels": str(MAX_PIXELS),
 }
 # Tags may be in any encoding. PyAV 18 has to be told so, and later ones refuse to be.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
+# HLS, FFmpeg's concat, SDP, PLS and DASH. These are known only so as to say what is wrong.
+_PLAYLIST = re.compile(
+    rb"(\xef\xbb\xbf)?\s*(#EXTM3U|ffconcat|v=0\s|\[playlist]|(<\?[^>]*>\s*)?<MPD)"
+)
+_HEADER = 256  # bytes
+_GAP = 1.0  # seconds from one frame to the next
 _CODEC_DELAY = 0.1  # seconds by which sound may lead the first picture through its codec alone
 _CLOCK_RESET = 1.0  # seconds of going backwards that mark files joined end to end
 _CLOCK_LEAP = 10.0  # and of going forwards
@@ -41,54 +59,90 @@ class Clock:
     """
 
     def __init__(self, path: Path, container: InputContainer, first_picture: float | None = None):
-        self._path = path
+        self._path, self._latest = path, 0.0
         self._start = None if container.start_time is None else container.start_time / 1e6
-        self._origin = None if first_picture is None else self._origin_for(first_picture)
+        # The timestamp that stands for 0 s, once it is known.
+        self.origin = None if first_picture is None else self._origin_for(first_picture)
         # In broadcast formats a leap forward is a new clock too. In others it is a held picture.
         self._longest_step = _CLOCK_LEAP if _is_broadcast(container) else math.inf
+        self._credible = FREE_SECONDS + (container.size or 0) / LEAST_BYTE_RATE
+        if _states_length(container):
+            self._refuse_long((container.duration or 0) / 1e6 - max(self._start or 0, 0))
 
     def time(self, stamp: float | None, expected: float) -> float:
         """Where a frame belongs. It is `expected` right after the frame before it."""
         time = expected
         if stamp is not None:
-            if self._origin is None:
-                self._origin = self._origin_for(stamp)
-            if -_CLOCK_RESET < stamp - self._origin - expected < self._longest_step:
-                time = stamp - self._origin
+            if self.origin is None:
+                self.origin = self._origin_for(stamp)
+            if -_CLOCK_RESET < stamp - self.origin - expected < self._longest_step:
+                time = stamp - self.origin
             else:
-                self._origin = stamp - expected
-        if time > MAX_SECONDS:
-            raise MediaError(
-                f"{self._path}: runs past {MAX_SECONDS // 3600} hours; cut it into parts"
-            )
+                self.origin = stamp - expected
+        self.reach(time)
         return time
+
+    def reach(self, time: float) -> None:
+        """Refuse a time that is too late. Gaps get filled, which costs as much as speech does."""
+        self._refuse_long(time)
+        if time > self._credible and time - self._latest >= _GAP:
+            raise MediaError(
+                f"{self._path}: its timestamps leap to {time:.0f} s, far more than so small a file "
+                "can hold; save it again at a constant rate"
+            )
+        self._latest = time
+
+    def _refuse_long(self, seconds: float) -> None:
+        if seconds > MAX_SECONDS:
+            raise too_long(self._path)
 
     def _origin_for(self, stamp: float) -> float:
         start = stamp if self._start is None else self._start
         return start if stamp - start > _CODEC_DELAY else stamp
 
 
-def open_media(path: Path) -> InputContainer:
-    try:
-        _refuse_big_endian(path)
-        return av.open(f"file:{path}", options=_OPTIONS, **_ANY_TAGS)
-    except OSError as error:
-        raise unreadable(path, error) from error
-    except av.FFmpegError as error:
+class _File(io.FileIO):
+    def seek(self, offset: int, whence: int = 0, /) -> int:
+        """FFmpeg tries places that cannot be, and expects a number where Python would raise."""
+        try:
+            return super().seek(offset, whence)
+        except OSError:
+            return -1
+
+
+@contextmanager
+def open_media(path: Path, *, for_pictures: bool = False) -> Iterator[InputContainer]:
+    """FFmpeg is handed this one file and may open nothing itself, so no playlist leads anywhere.
+
+    Unless it is opened `for_pictures`, FFmpeg does not decode several to learn their order.
+    """
+    options = _OPTIONS if for_pictures else _OPTIONS | {"skip_frame": "nokey"}
+    with ExitStack() as stack:
+        try:
+            check_ordinary(path)
+            file = stack.enter_context(_File(str(path)))
+            _refuse_by_header(path, file.read(_HEADER))
+            file.seek(0)
+            container = av.open(file, "r", options=options, **_ANY_TAGS)
+        except av.FFmpegError as error:
+            raise MediaError(
+                f"{path}: is cut off, damaged or not a recording; save or copy it again"
+            ) from error
+        except OSError as error:
+            raise unreadable(path, error) from error
+        yield stack.enter_context(container)
+
+
+def _refuse_by_header(path: Path, header: bytes) -> None:
+    if header.startswith(b"RIFX"):  # FFmpeg fails on some, and swaps the bytes of others
         raise MediaError(
-            f"{path}: is cut off, damaged or not a recording; save or copy it again"
-        ) from error
-
-
-def _refuse_big_endian(path: Path) -> None:
-    """FFmpeg fails on some such files, and reads others with their bytes the wrong way round."""
-    if os.path.isfile(path):
-        with path.open("rb") as file:
-            if file.read(4) == b"RIFX":
-                raise MediaError(
-                    f"{path}: is a big-endian WAV (RIFX), which FFmpeg misreads; "
-                    "save it as an ordinary WAV, with SoX or Audacity"
-                )
+            f"{path}: is a big-endian WAV (RIFX), which FFmpeg misreads; "
+            "save it as an ordinary WAV, with SoX or Audacity"
+        )
+    if _PLAYLIST.match(header):
+        raise MediaError(
+            f"{path}: is a playlist, not a recording; save what it plays as one file, and name that"
+        )
 
 
 def duration(path: Path) -> float:
@@ -103,14 +157,26 @@ def duration(path: Path) -> float:
     return 0
 
 
-def unreadable(path: Path, error: OSError) -> MediaError:
-    """The error for a recording that the operating system will not hand over."""
-    return MediaError(f"{path}: cannot be opened ({error.strerror}); check the path and the file")
-
-
 def picture_stream(container: InputContainer) -> av.VideoStream | None:
-    cover_art = av.stream.Disposition.attached_pic
-    return next((s for s in container.streams.video if not s.disposition & cover_art), None)
+    """The one that a player shows. Cover art is none, even as a track of one picture."""
+
+    def is_cover(stream: av.VideoStream) -> bool:
+        still = stream.frames == 1 and len(container.streams) > 1
+        return still or bool(stream.disposition & Disposition.attached_pic)
+
+    return preferred([stream for stream in container.streams.video if not is_cover(stream)])
+
+
+def preferred(streams: Sequence[_Stream]) -> _Stream | None:
+    """The first that FFmpeg can decode, and if it can, one that is marked as the default.
+
+    Phones add a spatial sound track, which it cannot decode, beside the ordinary one.
+    """
+    return max(
+        streams,
+        key=lambda s: (s.codec_context is not None, bool(s.disposition & Disposition.default)),
+        default=None,
+    )
 
 
 def has_picture(path: Path) -> bool:
@@ -130,28 +196,31 @@ def has_sound(path: Path) -> bool:
         return bool(container.streams.audio)
 
 
-def decode(
-    path: Path, container: InputContainer, stream: av.VideoStream | av.AudioStream
-) -> Iterator[Any]:
-    """Decode past damaged packets, as a player does, but refuse a file that lacks its end."""
-    ends: dict[int, int] = {}  # of each stream, in its own units
-    packets, torn, wanted = 0, False, stream.index
+def decode(path: Path, stream: _Stream, coded: Iterable[Packet]) -> Iterator[Any]:
+    """Decode past damaged packets, as a player does."""
     try:
-        for packet in container.demux():
-            index = packet.stream.index
-            if packet.pts is not None:
-                ends[index] = max(ends.get(index, 0), packet.pts + (packet.duration or 0))
-            if packet.size:
-                torn = packet.is_corrupt
-            if index != wanted:
-                continue
-            packets += bool(packet.size)
-            try:
+        for packet in coded:
+            with suppress(av.InvalidDataError):
                 yield from stream.decode(packet)
-            except av.InvalidDataError:
-                continue
     except av.FFmpegError as error:
         raise MediaError(f"{path}: is damaged ({error.strerror}); save or copy it again") from error
+    except OSError as error:
+        raise unreadable(path, error) from error
+
+
+def packets(path: Path, container: InputContainer, stream: _Stream) -> Iterator[Packet]:
+    """Those of one stream, for `decode`. A file that lacks its end is refused."""
+    ends: dict[int, int] = {}  # of each stream, in its own units
+    count, torn, wanted = 0, False, stream.index
+    for packet in container.demux():
+        index = packet.stream.index
+        if packet.pts is not None:
+            ends[index] = max(ends.get(index, 0), packet.pts + (packet.duration or 0))
+        if packet.size:
+            torn = packet.is_corrupt
+        if index == wanted:
+            count += bool(packet.size)
+            yield packet
     if container.format.name in _NO_PROMISE:
         return
     # Some formats count their duration from zero, others from their first packet.
@@ -159,10 +228,16 @@ def decode(
     reached = [end * (container.streams[index].time_base or 0) for index, end in ends.items()]
     early = bool(reached) and promised - max(reached) > _MISSING_TAIL
     torn &= not _is_broadcast(container)
-    if (torn or early) and not 0 < stream.frames <= packets:
+    if (torn or early) and not 0 < stream.frames <= count:
         raise MediaError(f"{path}: is cut off before its end; save or copy it again")
 
 
 def _is_broadcast(container: InputContainer) -> bool:
     """MPEG program and transport streams and their like, which may be cut and joined anywhere."""
     return Flags.ts_discont in Flags(container.format.flags)
+
+
+def _states_length(container: InputContainer) -> bool:
+    """Whether its duration is more than a guess. FFmpeg holds a WAV's against the file's size."""
+    name = container.format.name
+    return name == "wav" or not (name in _NO_PROMISE or _is_broadcast(container))

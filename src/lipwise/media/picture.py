@@ -18,6 +18,7 @@ PLANAR_FORMATS = {f"yuv{j}{layout}p" for j in ("", "j") for layout in ("420", "4
 _FULL_RANGE = np.clip((np.arange(256) - 16) * 255 / 219 + 0.5, 0, 255).astype(np.uint8).tobytes()
 _YUV_TO_RGB = np.array([[1, 0, 1.402], [1, -0.344, -0.714], [1, 1.772, 0]], np.float32)  # BT.601
 _MOST_GAIN = 5.0
+_LARGE = 1_000_000  # pixels; a smaller frame is cheaper to keep than to take a part of
 
 
 @dataclass(frozen=True)
@@ -44,48 +45,20 @@ class Geometry:
         return vector.real * self.across + vector.imag * self.down
 
 
-class Picture:
-    """A frame in one of `PLANAR_FORMATS`, with the way that it is shown."""
+class Grey:
+    """The brightness of a picture, or of a part of it."""
 
-    def __init__(self, frame: av.VideoFrame, geometry: Geometry) -> None:
+    def __init__(
+        self, luma: Image.Image, geometry: Geometry, middle: complex, limited: bool
+    ) -> None:
+        """`middle` is where the whole picture's middle lies in `luma`."""
         self.size = geometry.size
-        self._geometry = geometry
-        self._frame, self._planes = frame, frame.planes
-        self._luma = self._plane(0)
-        self._limited = frame.color_range != ColorRange.JPEG and "j" not in frame.format.name
+        self._luma, self._geometry, self._middle, self._limited = luma, geometry, middle, limited
 
     def grey(self, centre: complex, step: complex, side: int) -> np.ndarray:
         """A (side, side) uint8 square round `centre`; `step` leads from a pixel to its right."""
         square = self._cut(self._luma, centre, step, side, Image.Resampling.BILINEAR, 0)
         return _array(square.translate(_FULL_RANGE) if self._limited else square, side)
-
-    def colour(self, centre: complex, step: complex, side: int) -> np.ndarray:
-        """The same square as (3, side, side) RGB from 0 to 1, brightened if it is dim."""
-        yuv = np.empty((3, side, side), np.float32)
-        yuv[0] = luma = self.grey(centre, step, side)
-        for index in (1, 2):
-            plane = self._plane(index)
-            yuv[index] = _array(
-                self._cut(plane, centre, step, side, Image.Resampling.NEAREST, 128), side
-            )
-        yuv[1:] -= 128
-        gain = min(max(200 / (int(luma.max()) + 1), 1), _MOST_GAIN)
-        chroma = 255 / 224 if self._limited else 1
-        mix = _YUV_TO_RGB * np.array([1, chroma, chroma], np.float32) * (gain / 255)
-        rgb = np.einsum("cy,yhw->chw", mix, yuv)
-        return np.clip(rgb, 0, 1, out=rgb)
-
-    def whole(self, longest: int) -> np.ndarray:
-        """All of it as shown, in uint8 RGB, with even sides that are no longer than that."""
-        size = self.size * min(longest / max(self.size.real, self.size.imag), 1)
-        width, height = (max(round(side / 2), 1) * 2 for side in (size.real, size.imag))
-        across, down = self._geometry.across, self._geometry.down
-        turned = abs(across.imag) > abs(across.real)
-        stored = (height, width) if turned else (width, height)
-        self._frame.colorspace = Colorspace.ITU601  # the scaler refuses some others
-        rgb = self._frame.reformat(*stored, "rgb24", threads=1).to_ndarray()
-        rows, columns = (1 if step.real + step.imag > 0 else -1 for step in (down, across))
-        return np.ascontiguousarray((rgb.swapaxes(0, 1) if turned else rgb)[::rows, ::columns])
 
     def glance(self, centre: complex, width: float, side: int) -> np.ndarray:
         """A quick (side, side) average of the area round `centre`, left as it is stored."""
@@ -94,13 +67,20 @@ class Picture:
         small = self._luma.resize((side, side), Image.Resampling.BOX, box)
         return _array(small.tobytes(), side)
 
-    def _plane(self, index: int) -> Image.Image:
-        plane = self._planes[index]
-        size = (plane.width, plane.height)
-        return Image.frombuffer("L", size, plane, "raw", "L", plane.line_size, 1)  # type: ignore[arg-type]
+    def part(self, centre: complex, step: float, side: float) -> "Grey":
+        """Enough for cuts of about that step, within that square. A large frame can then go."""
+        if self._luma.width * self._luma.height < _LARGE:
+            return self
+        across, down = self._geometry.across, self._geometry.down
+        finest, coarsest = sorted([abs(across) * step, abs(down) * step])
+        shrink = max(round(finest), 1)
+        box = _box(self._luma, self._locate(centre), side / 2 * coarsest)
+        geometry = Geometry(self.size, across / shrink, down / shrink)
+        middle = (self._middle - complex(*box[:2])) / shrink
+        return Grey(self._luma.reduce(shrink, box), geometry, middle, self._limited)
 
     def _locate(self, point: complex) -> complex:
-        return self._geometry.stored(point - self.size / 2) + complex(*self._luma.size) / 2
+        return self._geometry.stored(point - self.size / 2) + self._middle
 
     def _cut(
         self,
@@ -140,6 +120,48 @@ class Picture:
         matrix += [y_scale * vector.imag for vector in (right, down, corner)]
         square = plane.transform((side, side), Image.Transform.AFFINE, matrix, resample, 1, outside)
         return square.tobytes()
+
+
+class Picture(Grey):
+    """A frame in one of `PLANAR_FORMATS`, with the way that it is shown."""
+
+    def __init__(self, frame: av.VideoFrame, geometry: Geometry) -> None:
+        self._frame, self._planes = frame, frame.planes
+        limited = frame.color_range != ColorRange.JPEG and "j" not in frame.format.name
+        super().__init__(self._plane(0), geometry, complex(frame.width, frame.height) / 2, limited)
+
+    def colour(self, centre: complex, step: complex, side: int) -> np.ndarray:
+        """The same square as (3, side, side) RGB from 0 to 1, brightened if it is dim."""
+        yuv = np.empty((3, side, side), np.float32)
+        yuv[0] = luma = self.grey(centre, step, side)
+        for index in (1, 2):
+            plane = self._plane(index)
+            yuv[index] = _array(
+                self._cut(plane, centre, step, side, Image.Resampling.NEAREST, 128), side
+            )
+        yuv[1:] -= 128
+        gain = min(max(200 / (int(luma.max()) + 1), 1), _MOST_GAIN)
+        chroma = 255 / 224 if self._limited else 1
+        mix = _YUV_TO_RGB * np.array([1, chroma, chroma], np.float32) * (gain / 255)
+        rgb = np.einsum("cy,yhw->chw", mix, yuv)
+        return np.clip(rgb, 0, 1, out=rgb)
+
+    def whole(self, longest: int) -> np.ndarray:
+        """All of it as shown, in uint8 RGB, with even sides that are no longer than that."""
+        size = self.size * min(longest / max(self.size.real, self.size.imag), 1)
+        width, height = (max(round(side / 2), 1) * 2 for side in (size.real, size.imag))
+        across, down = self._geometry.across, self._geometry.down
+        turned = abs(across.imag) > abs(across.real)
+        stored = (height, width) if turned else (width, height)
+        self._frame.colorspace = Colorspace.ITU601  # the scaler refuses some others
+        rgb = self._frame.reformat(*stored, "rgb24", threads=1).to_ndarray()
+        rows, columns = (1 if step.real + step.imag > 0 else -1 for step in (down, across))
+        return np.ascontiguousarray((rgb.swapaxes(0, 1) if turned else rgb)[::rows, ::columns])
+
+    def _plane(self, index: int) -> Image.Image:
+        plane = self._planes[index]
+        size = (plane.width, plane.height)
+        return Image.frombuffer("L", size, plane, "raw", "L", plane.line_size, 1)  # type: ignore[arg-type]
 
 
 def _array(pixels: bytes, side: int) -> np.ndarray:

@@ -32,7 +32,7 @@ def plays_exactly(path: Path) -> bool:
     """A browser keeps a file's timestamps, where lipwise counts from its first picture or sound."""
     if path.is_dir() or is_array(path):
         return False
-    with open_media(path) as container:
+    with open_media(path, for_pictures=True) as container:
         suffixes, codecs = _EXACT.get(container.format.name.split(",")[0], (set(), set()))
         video, sounds = picture_stream(container), container.streams.audio
         streams: list[av.VideoStream | av.AudioStream] = [*sounds, *([video] if video else [])]
@@ -70,7 +70,7 @@ def length(path: Path) -> float:
 
 
 def _sound(path: Path, rate: int) -> Iterator[np.ndarray]:
-    return iter([stored_sound(path)]) if is_array(path) else samples(path, rate)
+    return stored_sound(path) if is_array(path) else samples(path, rate)
 
 
 def _pictures(path: Path) -> Iterator[np.ndarray]:

@@ -1,27 +1,23 @@
 """Decoding a video file, or a folder of pictures, one picture at a time."""
 
-import math
 from collections.abc import Iterator
 from pathlib import Path
 
 import av
+import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from lipwise.errors import AbsentStreamError, MediaError
 from lipwise.frames import VIDEO_RATE
-from lipwise.media.container import (
-    MAX_PIXELS,
-    MAX_SECONDS,
-    Clock,
-    decode,
-    open_media,
-    picture_stream,
-)
+from lipwise.media.container import Clock, decode, open_media, packets, picture_stream
+from lipwise.media.limits import MAX_PIXELS, too_large
 from lipwise.media.names import is_picture, numbered_pictures
 from lipwise.media.picture import PLANAR_FORMATS, Geometry, Picture
+from lipwise.media.thrift import nearest_tick, needs_deblocking, thinned
 
 _MOST_THREADS = 4  # each holds pictures, and more would only wait for the face networks
+_TEN_BITS = {f"yuv{layout}p10le": f"yuv{layout}p" for layout in ("420", "422", "444")}
 
 
 def pictures(path: Path, threads: int = 1) -> Iterator[tuple[int, Picture]]:
@@ -34,8 +30,7 @@ def pictures(path: Path, threads: int = 1) -> Iterator[tuple[int, Picture]]:
     held: tuple[int, float, av.VideoFrame, float] | None = None
     frames = _folder_frames(path) if path.is_dir() else _file_frames(path, threads)
     for time, frame, aspect in frames:
-        tick = math.floor(time * VIDEO_RATE + 0.5)
-        distance = abs(time * VIDEO_RATE - tick)
+        tick, distance = nearest_tick(time)
         if held and tick > held[0]:
             yield held[0], maker.make(*held[2:])
         if not held or tick > held[0] or (tick == held[0] and distance < held[1]):
@@ -44,9 +39,13 @@ def pictures(path: Path, threads: int = 1) -> Iterator[tuple[int, Picture]]:
         raise MediaError(f"{path}: no picture in it can be decoded; save or copy it again")
     picture = maker.make(*held[2:])
     yield held[0], picture
-    end = min(time + float((frame.duration or 0) * (frame.time_base or 0)), MAX_SECONDS)
+    end = time + _length(frame)
     if (last := round(end * VIDEO_RATE) - 1) > held[0]:
         yield last, picture
+
+
+def _length(frame: av.VideoFrame) -> float:
+    return float((frame.duration or 0) * (frame.time_base or 0))
 
 
 class PictureMaker:
@@ -61,7 +60,10 @@ class PictureMaker:
         key = (frame.width, frame.height, frame.rotation, aspect)
         if not self._geometry or self._geometry[0] != key:
             self._geometry = key, Geometry.of(frame, aspect)
-        if frame.format.name not in PLANAR_FORMATS or frame.planes[0].line_size < 0:
+        upright = frame.planes[0].line_size > 0
+        if upright and frame.format.name in _TEN_BITS:
+            frame = _eight_bits(frame)
+        elif not upright or frame.format.name not in PLANAR_FORMATS:
             # The scaler refuses some colour spaces, and crops need only the brightness.
             frame.colorspace = Colorspace.ITU601
             try:
@@ -75,6 +77,19 @@ class PictureMaker:
         return Picture(frame, self._geometry[1])
 
 
+def _eight_bits(deep: av.VideoFrame) -> av.VideoFrame:
+    """Phones film in ten bits. Dropping two takes an eighth of the time that the scaler does."""
+    frame = av.VideoFrame(deep.width, deep.height, _TEN_BITS[deep.format.name])
+    frame.color_range = deep.color_range
+    for planes in zip(deep.planes, frame.planes, strict=True):
+        source, target = (
+            np.frombuffer(plane, kind).reshape(plane.height, -1)[:, : plane.width]  # type: ignore[call-overload]
+            for plane, kind in zip(planes, ("<u2", "u1"), strict=True)
+        )
+        np.right_shift(source, 2, out=target, casting="unsafe")
+    return frame
+
+
 def _folder_frames(folder: Path) -> Iterator[tuple[float, av.VideoFrame, float]]:
     """Pictures have no clock, so each lasts one tick."""
     files = numbered_pictures(folder)
@@ -82,7 +97,8 @@ def _folder_frames(folder: Path) -> Iterator[tuple[float, av.VideoFrame, float]]
         raise MediaError(f"{folder}: holds no numbered pictures; name a video file instead")
     for index, file in enumerate(files):
         with open_media(file) as container:
-            frame = next(decode(file, container, _video_stream(file, container)), None)
+            stream = _video_stream(file, container)
+            frame = next(decode(file, stream, packets(file, container, stream)), None)
         if frame is None:
             raise MediaError(f"{file}: the picture is damaged; replace or remove it")
         frame.duration = 0
@@ -91,17 +107,26 @@ def _folder_frames(folder: Path) -> Iterator[tuple[float, av.VideoFrame, float]]
 
 def _file_frames(path: Path, threads: int) -> Iterator[tuple[float, av.VideoFrame, float]]:
     """Yield (seconds from the start, frame, pixel width / height)."""
-    with open_media(path) as container:
+    with open_media(path, for_pictures=True) as container:
         stream = _video_stream(path, container)
         stream.codec_context.thread_type = "AUTO"
         stream.codec_context.thread_count = min(threads, _MOST_THREADS)
+        if not needs_deblocking(stream):
+            stream.codec_context.options |= {"skip_loop_filter": "all"}
         aspect = float(stream.sample_aspect_ratio or 1)
         period = 1 / float(stream.guessed_rate or VIDEO_RATE)
         clock, time, count = Clock(path, container), -period, 0
-        for frame in decode(path, container, stream):
+        # AVI has no timestamps, and FFmpeg's guesses keep the order in which pictures are stored.
+        counted = container.format.name == "avi"
+        coded = packets(path, container, stream)
+        for frame in decode(path, stream, coded if counted else thinned(coded, stream, clock)):
+            if counted:
+                frame.pts = frame.dts
             time = max(clock.time(frame.time, time + period), 0.0)
             count += 1
             yield time, frame, aspect
+        if count:
+            clock.reach(time + _length(frame))
     if count == 1 and is_picture(path):
         raise MediaError(f"{path}: is a single picture; name a video, or its folder of pictures")
 
@@ -113,7 +138,7 @@ def _video_stream(path: Path, container: InputContainer) -> av.VideoStream:
     if stream.codec_context is None:
         raise MediaError(f"{path}: FFmpeg cannot decode its picture; save it as H.264")
     if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
-        raise MediaError(f"{path}: its picture has more than {MAX_PIXELS:,} pixels; shrink it")
+        raise too_large(path)
     stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
     stream.codec_context.thread_count = 1
     return stream

@@ -14,7 +14,7 @@ from pathlib import Path
 import platformdirs
 
 from lipwise.errors import UsageError
-from lipwise.media.container import unreadable
+from lipwise.media.limits import check_ordinary, unreadable
 from lipwise.media.names import numbered_pictures
 from lipwise.storage import PARTIAL, scratch
 
@@ -37,8 +37,7 @@ def key(recording: Path, settings: str) -> str:
     digest = hashlib.sha256(settings.encode())
     for file in numbered_pictures(recording) if os.path.isdir(recording) else [recording]:
         try:
-            if file.exists() and not file.is_file():
-                raise OSError(0, "not an ordinary file")
+            check_ordinary(file)
             with file.open("rb") as content:
                 digest.update(hashlib.file_digest(content, "sha256").digest())
         except OSError as error:

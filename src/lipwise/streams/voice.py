@@ -16,7 +16,7 @@ from lipwise.streams.signal import Form, Rows, Signal, StoredSignal
 RATE = 100  # frames a second
 HOP = SAMPLE_RATE // RATE
 FORM = Form(RATE, "<f4", (HOP,))
-_METHOD = 1  # raise this when a change alters the samples, so that cached ones are not used
+_METHOD = 2  # raise this when a change alters the samples, so that cached ones are not used
 
 
 def voice_signal(path: Path, cancelled: Event | None = None) -> Signal:
@@ -41,7 +41,7 @@ def sample_signal(path: Path, rate: int) -> Signal:
 
 def rows(path: Path, cancelled: Event | None = None) -> Iterator[Rows]:
     rest = np.empty(0, np.float32)
-    for chunk in [stored_sound(path)] if is_array(path) else samples(path, SAMPLE_RATE):
+    for chunk in stored_sound(path) if is_array(path) else samples(path, SAMPLE_RATE):
         if cancelled and cancelled.is_set():
             raise CancelledError
         run = np.concatenate([rest, chunk])
