@@ -44,7 +44,7 @@ def json_of(content, rng):
 
 
 def array_of(content, rng):
-    array = np.load(io.BytesIO(content))
+    array = np.atleast_1d(np.load(io.BytesIO(content)))
     spoilt = array.copy()
     with np.errstate(all="ignore"):
         odd = np.array(pick([-1, 0, 1, 99, 2**31 - 1, 1e38, np.nan, np.inf], rng)).astype(

@@ -70,6 +70,31 @@ def test_damaged_model_files(name, clips, tmp_path):
         each_is_refused_or_works(use, lambda: show(path), seed=seed)
 
 
+def test_damaged_checkpoints(tmp_path):
+    torch = needs.peer("torch")
+    from lipwise.training.checkpoint import Position, State, weights_of
+
+    def fresh():
+        network = torch.nn.Linear(40, 30)
+        return State(network, [torch.optim.AdamW(network.parameters(), fused=True)])
+
+    def step(state):  # which crashes the interpreter if a size is wrong
+        state.network(torch.ones(40)).sum().backward()
+        state.optimizers[0].step()
+        state.position.step += 1
+
+    def resume():
+        (state := fresh()).load(tmp_path / "damaged")
+        step(state)
+
+    step(first := fresh())
+    first.best, first.position = weights_of(first.network), Position(1, 0.5)
+    first.save(tmp_path / "whole")
+    for seed in range(3 * len(SEEDS)):
+        damage.model(tmp_path / "whole", tmp_path / "damaged", np.random.default_rng(seed))
+        each_is_refused_or_works(resume, seed=seed)
+
+
 def test_damaged_indexes(clips, tmp_path):
     clip, folder = clips["voice"], tmp_path / "index"
     for seed in SEEDS:

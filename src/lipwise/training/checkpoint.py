@@ -23,8 +23,10 @@ def restore(network: nn.Module, weights: Weights) -> None:
 
 
 def _laid_out(values: Tensor, weight: Tensor) -> Tensor:
-    """Fused optimisers walk a weight and its state together, so their strides must agree."""
-    return torch.empty_like(weight).copy_(values) if values.shape == weight.shape else values
+    """Fused optimisers walk a weight and its state together, checking no size or stride."""
+    if values.shape != weight.shape:
+        raise ValueError("an optimiser's state does not fit its weight")
+    return torch.empty_like(weight).copy_(values)
 
 
 @dataclass
@@ -35,6 +37,20 @@ class Position:
     losses: float = 0.0  # in training, added up since the last validation
     curve: list[dict[str, float]] = field(default_factory=list)  # a row for each validation
     scaling: dict[str, Any] = field(default_factory=dict)  # of the loss, in float16
+
+    def __post_init__(self) -> None:
+        numbers = (self.best_loss, self.losses, *(x for row in self.curve for x in row.values()))
+        sound = (
+            type(self.step) is int
+            and 0 <= self.step < 1 << 48
+            and 0 <= self.done <= 1
+            and all(isinstance(number, int | float) for number in numbers)
+            and isinstance(self.curve, list)
+            and all(row["step"] <= self.step and "val_accuracy" in row for row in self.curve)
+            and (not self.scaling or "scale" in self.scaling)
+        )
+        if not sound:
+            raise ValueError("the position is out of range")
 
 
 @dataclass
@@ -63,8 +79,15 @@ class State:
                     case index, weight, slot:
                         slots = saved[int(index)]["state"].setdefault(int(weight), {})
                         like = self.optimizers[int(index)].param_groups[0]["params"][int(weight)]
-                        slots[slot] = _laid_out(torch.tensor(array), like)
+                        values = torch.tensor(array)
+                        slots[slot] = (
+                            values.reshape(()) if slot == "step" else _laid_out(values, like)
+                        )
+            if self.best:  # it must fit when the run ends
+                restore(self.network, self.best)
             restore(self.network, content.weights)
             for optimizer, state in zip(self.optimizers, saved, strict=True):
+                if len({frozenset(slots) for slots in state["state"].values()}) > 1:
+                    raise ValueError("a part of an optimiser's state is missing")
                 optimizer.load_state_dict(state)
             self.position = Position(**content.description["position"])

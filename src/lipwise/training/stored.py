@@ -59,8 +59,11 @@ class Stored:
         known = {label: row for row, label in enumerate(self.labels)}
         shared = [label in known for label in labels]
         weights = dict(self.weights)
-        for name, fresh in weights_of(network.classifier).items():
-            old = weights[f"classifier.{name}"]
-            fresh[: len(labels)][shared] = old[[known[label] for label in labels if label in known]]
-            weights[f"classifier.{name}"] = fresh
-        restore(network, weights)
+        with modelfile.interpreting(self.path):
+            for name, fresh in weights_of(network.classifier).items():
+                old = weights[f"classifier.{name}"]
+                fresh[: len(labels)][shared] = old[
+                    [known[label] for label in labels if label in known]
+                ]
+                weights[f"classifier.{name}"] = fresh
+            restore(network, weights)
