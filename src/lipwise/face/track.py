@@ -16,8 +16,10 @@ _NOSE_WIDTH = 48  # canvas pixels round the nose that are watched for motion
 _NOSE_SIDE = 12  # and the pixels that they are averaged into
 _DRIFT = 2.0  # canvas pixels of motion that call for new landmarks
 _JUMP = 2 * _DRIFT  # motion in one step that is too sudden to interpolate over
+_NEW_SHOT = 0.5  # a nose that correlates less with its last look may be something else
+_ASTRAY = 0.3, 2.5  # how near a face is of which the mesh may have seen only a part
 _KEPT = 168  # canvas pixels round the mouth, which hold its crop at any roll and after any drift
-_SURE = 5.0  # log odds; plain faces score about 20
+_SURE, _PLAIN = 5.0, 14.0  # log odds; plain faces score about 20
 _SEARCH_EVERY = (1, 6, 2 * VIDEO_RATE)  # ticks between searches at each effort
 
 
@@ -46,7 +48,7 @@ class _Fix:
     """A measured face, with the look of its nose, by which motion is noticed cheaply."""
 
     def __init__(self, tick: int, picture: Picture, face: Face) -> None:
-        self.tick, self.face = tick, face
+        self.tick, self.face, self._size = tick, face, picture.size
         self._centre = face.pose.anchor + 0.3 * face.pose.to_mouth
         self._width = _NOSE_WIDTH * abs(face.pose.step)
         self._nose = self._look(picture)
@@ -62,6 +64,12 @@ class _Fix:
         """The shift, in canvas pixels, that would explain how the nose has changed."""
         change = (self._look(picture) - self._nose).ravel()
         return (float(change @ change) / self._slope) ** 0.5 * _NOSE_WIDTH / _NOSE_SIDE
+
+    def is_gone(self, picture: Picture) -> bool:
+        """Whether something else is where the nose was, as after a cut."""
+        nose, last = self._look(picture).ravel(), self._nose.ravel()
+        unlike = nose @ last <= _NEW_SHOT * np.linalg.norm(nose) * np.linalg.norm(last)
+        return bool(unlike) or picture.size != self._size
 
 
 class Tracker:
@@ -112,6 +120,8 @@ class Tracker:
     def _settle(self, tick: int, picture: Picture) -> list[Sighting]:
         last = self._fix
         face = self._follow(picture, last.face.region) if last and not self._switching else None
+        if face and last and self._watch is EDITED and last.is_gone(picture):
+            face = self._second_opinion(picture, face)
         if face and self.company.is_another(picture, face):
             face = None
         followed = face
@@ -139,6 +149,14 @@ class Tracker:
             return measure(picture, face.region)
         return face
 
+    def _second_opinion(self, picture: Picture, face: Face) -> Face:
+        """Shown a cheek or a brow, the mesh may be sure of a face there. The detector is not."""
+        regions = detect.search(picture, self._effort)
+        nearest = min(regions, key=face.region.nearness, default=None)
+        if nearest and _ASTRAY[0] < face.region.nearness(nearest) < _ASTRAY[1]:
+            return self._confirm(picture, nearest) or face
+        return face
+
     def _census(self, tick: int, picture: Picture, ours: Face) -> Face:
         """Note who else is in view, and return the face to go on with."""
         self._searched[self._effort] = tick
@@ -150,6 +168,11 @@ class Tracker:
     def _confirm(cls, picture: Picture, region: detect.Region) -> Face | None:
         """The face that the detector proposes, if the mesh is sure of it too."""
         face = cls._follow(picture, region)
+        if not face or face.presence < _PLAIN:
+            # The detector takes a face that is upside down for an upright one; the mesh doubts it.
+            turned = cls._follow(picture, detect.Region(region.centre, -region.side))
+            if turned and turned.presence > _PLAIN:
+                return turned
         return face if face and face.presence > _SURE else None
 
     def _search(self, tick: int, picture: Picture) -> Face | None:

@@ -21,7 +21,7 @@ from lipwise.streams.signal import Form, Rows, Signal, StoredSignal
 FORM = Form(VIDEO_RATE, "u1", (CROP, CROP))
 BRIDGED = 0.5  # the weight of a crop that stands in for a briefly lost face
 LONGEST_BRIDGE = VIDEO_RATE // 2  # ticks
-_METHOD = 2  # raise this when a change alters the crops, so that cached ones are not used
+_METHOD = 3  # raise this when a change alters the crops, so that cached ones are not used
 
 
 @dataclass(frozen=True)
