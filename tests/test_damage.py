@@ -115,7 +115,7 @@ def test_damaged_phrase_books(clips, tmp_path):
             books.model(1).read(clips["voice"])
             books.add_phrase(1, "more")
 
-    for seed in [*SEEDS, 45, 85, 201]:
+    for seed in [*SEEDS, 45, 85, 201, 332]:
         damage.book(STORED / "books.sqlite", tmp_path / "books.sqlite", np.random.default_rng(seed))
         each_is_refused_or_works(use, seed=seed)
 

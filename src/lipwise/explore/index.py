@@ -279,7 +279,9 @@ def _read(folder: Path) -> _Contents:
     kinds = get_type_hints(Entry).values()
     if not all(all(map(isinstance, entry, kinds)) for entry in entries):
         raise TypeError("an entry has a value of the wrong kind")
-    if any(not 0 <= entry.first <= MAX_FRAMES or "\0" in entry.path for entry in entries):
+    if any(
+        not 0 <= entry.first <= MAX_FRAMES or b"\0" in os.fsencode(entry.path) for entry in entries
+    ):
         raise ValueError("an entry is of no recording")
     checks = {int(at): int(check) for at, check in about.get("checks", {}).items()}
     contents = _Contents(

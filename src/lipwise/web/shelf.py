@@ -142,7 +142,7 @@ class Shelf:
         try:
             with self._lock:
                 yield
-        except sqlite3.DatabaseError as error:
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:  # of a damaged schema
             raise StorageError(
                 f"{self.path}: cannot be used ({error}); free some space or, if it is damaged, "
                 "move it away and upload the books again"
