@@ -12,7 +12,7 @@ from spoken import as_wav
 import lipwise
 from lipwise.corpora import Record, records
 from lipwise.frames import SAMPLE_RATE
-from lipwise.jobs.truth import score_tokens, true_words
+from lipwise.jobs.exploring.truth import score_tokens, true_words
 from lipwise.results import Token
 
 _SEEDS = 3

@@ -11,7 +11,7 @@ from harness import Row
 import lipwise
 from lipwise.corpora import records
 from lipwise.explore.terms import pairs, terms
-from lipwise.jobs.passages import passages
+from lipwise.jobs.exploring.passages import passages
 from lipwise.streams.features import Features
 from lipwise.streams.lips import LipOptions
 

@@ -15,7 +15,7 @@ import psutil
 from harness import Row
 
 from lipwise.corpora import records
-from lipwise.jobs import prepare
+from lipwise.jobs.training import prepare
 from lipwise.presets import design
 from lipwise.recognizers.examples import manner_of
 from lipwise.results import ignore

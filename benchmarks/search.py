@@ -16,9 +16,9 @@ from lipwise.corpora import Record, records
 from lipwise.explore.archive import FULL
 from lipwise.explore.index import Index
 from lipwise.explore.search import matches
-from lipwise.jobs.judging import judged
-from lipwise.jobs.queries import heard
-from lipwise.jobs.truth import true_words
+from lipwise.jobs.exploring.judging import judged
+from lipwise.jobs.exploring.queries import heard
+from lipwise.jobs.exploring.truth import true_words
 from lipwise.kernels.distances import unit
 from lipwise.results import Hit
 from lipwise.sound.analysis import Analysis

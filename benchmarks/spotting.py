@@ -8,7 +8,7 @@ from harness import LIPWISE, Row, in_turns, run
 
 import lipwise
 from lipwise.corpora import Record, records
-from lipwise.jobs.passages import passages
+from lipwise.jobs.exploring.passages import passages
 from lipwise.presets.keywords import NETWORKS
 from lipwise.streams.lips import LipOptions
 

@@ -15,7 +15,7 @@ from lipwise.explore.kmeans import SegmentalKMeans
 from lipwise.explore.lattice import Lattice
 from lipwise.explore.speech import Speech
 from lipwise.frames import SAMPLE_RATE
-from lipwise.jobs.discover import listen
+from lipwise.jobs.exploring.discover import listen
 from lipwise.media.write import wav_bytes
 from lipwise.results import ignore
 from lipwise.streams.features import Features

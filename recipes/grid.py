@@ -17,10 +17,10 @@ from onnx.helper import make_graph, make_model, make_node, make_tensor_value_inf
 
 from lipwise import __version__, modelfile, presets
 from lipwise.corpora import records
-from lipwise.jobs.acoustics import finished, hidden_markov, judged
-from lipwise.jobs.prepare import SENTENCES, prepare
-from lipwise.jobs.syllabus import Syllabus
-from lipwise.jobs.wording import Wording
+from lipwise.jobs.reading.wording import Wording
+from lipwise.jobs.training.acoustics import finished, hidden_markov, judged
+from lipwise.jobs.training.prepare import SENTENCES, prepare
+from lipwise.jobs.training.syllabus import Syllabus
 from lipwise.modelfile import ModelFile
 from lipwise.recognizers.examples import Example
 from lipwise.results import OnProgress

@@ -15,7 +15,7 @@ import typer.main
 import lipwise
 from lipwise import errors
 from lipwise.cli.commands import app
-from lipwise.jobs.listener import Listener
+from lipwise.jobs.reading.listener import Listener
 from lipwise.language.ngram import Ngram
 from lipwise.results import Progress, Serving, View
 
@@ -49,7 +49,7 @@ them, and times are in seconds. The library never prints: `progress` is a functi
 [`Progress`](#progress). [Features](features.md#from-python), [time warping](warping.md),
 [network parts](networks.md#parts-of-your-own), [records](extending.md#a-corpus) and the
 [drawn talker](teaching.md#the-demo) are described on their own pages."""
-_INTERNAL = {"check_sentences", "keyword_reader", "attend"}  # methods that only other jobs call
+_INTERNAL = {"sentence_reader", "live_reader", "keyword_reader", "attend"}  # only jobs call these
 
 
 def commands() -> dict[str, Any]:

@@ -12,7 +12,14 @@ import traceback
 from itertools import count
 from types import SimpleNamespace
 
-_WARM = ["cli.commands", "jobs.teach", "jobs.index", "jobs.discover", "jobs.search", "jobs.crop"]
+_WARM = [
+    "cli.commands",
+    "jobs.teach",
+    "jobs.exploring.index",
+    "jobs.exploring.discover",
+    "jobs.exploring.search",
+    "jobs.crop",
+]
 _CHANGES = ("os.rename", "os.remove", "os.rmdir", "os.mkdir", "os.chmod", "open")
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload([f"lipwise.{name}" for name in _WARM])

@@ -15,7 +15,7 @@ from praatio import textgrid
 from lipwise.annotations import FORMATS
 from lipwise.corpora import Record, records
 from lipwise.errors import StorageError, UsageError
-from lipwise.jobs.export import check_export, export, render
+from lipwise.jobs.outputs.export import check_export, export, render
 from lipwise.results import Phone, Reading, Word
 
 AWKWARD = ["a-->b", "<b>x</b>", "R&D", "&amp;", r"{\an8}up", r"a\Nb", 'say"so"', "=1+1", "'-x"]

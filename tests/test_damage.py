@@ -18,7 +18,7 @@ import pytest
 from samples import STORED, spoken
 
 import lipwise
-from lipwise.cli.commands import show
+from lipwise.cli.teaching import show
 from lipwise.corpora import Record
 from lipwise.demo import Take, film
 from lipwise.errors import LipwiseError, ModelError, StorageError

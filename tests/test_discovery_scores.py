@@ -9,10 +9,10 @@ from voices import RATE, write
 
 from lipwise.annotations import textgrid
 from lipwise.annotations.tiers import Document, Interval, Tier
-from lipwise.cli.figures import figures
+from lipwise.cli.output import figures
 from lipwise.corpora import Record
 from lipwise.errors import DataError
-from lipwise.jobs.truth import check_truth, score_tokens, true_words
+from lipwise.jobs.exploring.truth import check_truth, score_tokens, true_words
 from lipwise.metrics.discovery import ned, r_value
 from lipwise.results import Figure, Token
 

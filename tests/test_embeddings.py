@@ -15,7 +15,7 @@ from lipwise.corpora import Record, records
 from lipwise.errors import DataError, ModelError, UsageError
 from lipwise.explore.embedding import Downsampling, Recurrent
 from lipwise.explore.terms import labelled_pairs, pairs, terms
-from lipwise.jobs.passages import passages
+from lipwise.jobs.exploring.passages import passages
 from lipwise.kernels.distances import unit
 from lipwise.kernels.dtw import align
 from lipwise.metrics.pairs import separation
@@ -177,7 +177,7 @@ def robust(data, features, by):
 
 @pytest.mark.parametrize("by", ["dtw", "downsampling"])
 def test_same_different_matches_scikit_learn(spoken, by, monkeypatch):
-    monkeypatch.setattr("lipwise.jobs.same_different._BLOCK", 7)
+    monkeypatch.setattr("lipwise.jobs.exploring.same_different._BLOCK", 7)
     found = records(spoken)[::3]
     tokens = [p.values for p in passages(found, Features.named("mfcc", "voice"), LipOptions())]
 

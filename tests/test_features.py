@@ -12,7 +12,7 @@ from voices import RATE, say, spaced, write
 from lipwise.corpora import Record
 from lipwise.errors import ModelError, UsageError
 from lipwise.explore.embedding import Downsampling
-from lipwise.jobs.passages import chosen_features, passages
+from lipwise.jobs.exploring.passages import chosen_features, passages
 from lipwise.presets import BUNDLED_FOLDER
 from lipwise.streams.features import Features
 from lipwise.streams.lips import LipOptions

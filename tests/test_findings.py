@@ -17,8 +17,8 @@ from lipwise.annotations import textgrid
 from lipwise.annotations.tiers import Interval, Tier
 from lipwise.corpora import Record, records
 from lipwise.errors import DataError, UsageError
-from lipwise.jobs.findings import check_folder, write_findings
-from lipwise.jobs.marking import write_tiers
+from lipwise.jobs.outputs.findings import check_folder, write_findings
+from lipwise.jobs.outputs.marking import write_tiers
 from lipwise.results import Token
 
 OURS = Tier(

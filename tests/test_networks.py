@@ -12,7 +12,7 @@ from torch import nn
 
 import lipwise
 from lipwise.errors import UsageError
-from lipwise.jobs.request import tell_unused
+from lipwise.jobs.training.request import tell_unused
 from lipwise.nets import Network
 from lipwise.nets.attention import ATTENTIONS
 from lipwise.nets.blocks import BODIES

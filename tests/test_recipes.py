@@ -15,7 +15,7 @@ import lipwise
 from lipwise import nets
 from lipwise.demo import Take, film
 from lipwise.errors import DataError, ModelError, UsageError
-from lipwise.jobs.compare import _designs
+from lipwise.jobs.training.compare import _designs
 from lipwise.metrics.accuracy import accuracy_over
 from lipwise.presets import design
 from lipwise.training import augment, words

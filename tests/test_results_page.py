@@ -12,7 +12,7 @@ from voices import RATE, say, spaced, write
 
 import lipwise
 from lipwise.corpora import Record, records
-from lipwise.jobs.findings import write_findings
+from lipwise.jobs.outputs.findings import write_findings
 from lipwise.media.audio import samples
 from lipwise.media.playable import plays_exactly, write_copy
 from lipwise.media.video import pictures

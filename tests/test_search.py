@@ -27,7 +27,7 @@ SAID = {
     "c": ["hello", "water", "sleep"],
 }
 KILLED = """
-import os, signal, sys, lipwise, lipwise.jobs.index as job
+import os, signal, sys, lipwise, lipwise.jobs.exploring.index as job
 from lipwise.explore.index import Writer
 
 def add(self, entry, frames, add=Writer.add):

@@ -112,7 +112,7 @@ def test_the_default_keeps_whichever_reads_better(corpus):
 
 
 def test_the_default_trains_no_network_that_there_is_no_time_to_judge(corpus, monkeypatch):
-    monkeypatch.setattr("lipwise.jobs.acoustics._JUDGING", 1e9)
+    monkeypatch.setattr("lipwise.jobs.training.acoustics._JUDGING", 1e9)
     notes = []
     train(corpus, "hurried", records(corpus.train)[:4], minutes=5, progress=notes.append)
     assert any("no time left for a network" in each.note for each in notes)

@@ -42,53 +42,53 @@ __all__ = [
 
 if TYPE_CHECKING:
     from lipwise.explore.index import Index
-    from lipwise.jobs.adopt import import_checkpoint
-    from lipwise.jobs.compare import compare
     from lipwise.jobs.crop import crop
-    from lipwise.jobs.discover import discover
-    from lipwise.jobs.embed import embed
-    from lipwise.jobs.export import export, render
+    from lipwise.jobs.exploring.discover import discover
+    from lipwise.jobs.exploring.embed import embed
+    from lipwise.jobs.exploring.index import index
+    from lipwise.jobs.exploring.keyword_scores import score_keywords
+    from lipwise.jobs.exploring.same_different import same_different
+    from lipwise.jobs.exploring.search import search
+    from lipwise.jobs.exploring.spot import match, spot
     from lipwise.jobs.features import features
-    from lipwise.jobs.index import index
-    from lipwise.jobs.keyword_scores import score_keywords
     from lipwise.jobs.language import language_model, pronounce
-    from lipwise.jobs.model import Model, load
-    from lipwise.jobs.same_different import same_different
-    from lipwise.jobs.search import search
-    from lipwise.jobs.spot import match, spot
+    from lipwise.jobs.outputs.export import export, render
+    from lipwise.jobs.reading.model import Model, load
     from lipwise.jobs.teach import forget, teach
-    from lipwise.jobs.train import train
+    from lipwise.jobs.training.adopt import import_checkpoint
+    from lipwise.jobs.training.compare import compare
+    from lipwise.jobs.training.train import train
     from lipwise.presets import models
     from lipwise.results import Reading, Word
     from lipwise.web.server import serve
 else:
     _HOMES = {
         "Index": "explore.index",
-        "Model": "jobs.model",
+        "Model": "jobs.reading.model",
         "Reading": "results",
         "Word": "results",
-        "compare": "jobs.compare",
-        "import_checkpoint": "jobs.adopt",
+        "compare": "jobs.training.compare",
+        "import_checkpoint": "jobs.training.adopt",
         "crop": "jobs.crop",
-        "discover": "jobs.discover",
-        "embed": "jobs.embed",
-        "same_different": "jobs.same_different",
-        "index": "jobs.index",
-        "search": "jobs.search",
-        "export": "jobs.export",
-        "render": "jobs.export",
+        "discover": "jobs.exploring.discover",
+        "embed": "jobs.exploring.embed",
+        "same_different": "jobs.exploring.same_different",
+        "index": "jobs.exploring.index",
+        "search": "jobs.exploring.search",
+        "export": "jobs.outputs.export",
+        "render": "jobs.outputs.export",
         "features": "jobs.features",
         "forget": "jobs.teach",
-        "spot": "jobs.spot",
-        "match": "jobs.spot",
-        "score_keywords": "jobs.keyword_scores",
+        "spot": "jobs.exploring.spot",
+        "match": "jobs.exploring.spot",
+        "score_keywords": "jobs.exploring.keyword_scores",
         "teach": "jobs.teach",
         "language_model": "jobs.language",
         "pronounce": "jobs.language",
-        "load": "jobs.model",
+        "load": "jobs.reading.model",
         "models": "presets",
         "serve": "web.server",
-        "train": "jobs.train",
+        "train": "jobs.training.train",
     }
 
     def __getattr__(name: str) -> object:

@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Option
 
 import lipwise
-from lipwise.cli.figures import figures
 from lipwise.cli.options import (
     Clips,
     Cropped,
@@ -19,7 +18,7 @@ from lipwise.cli.options import (
     Truth,
     UseVoice,
 )
-from lipwise.cli.output import failures, say, say_json, short
+from lipwise.cli.output import failures, figures, say, say_json, short
 from lipwise.cli.progress import Display
 
 

@@ -9,12 +9,19 @@ import typer
 from typer import Option
 
 from lipwise.cli import output, teaching
-from lipwise.cli.figures import figures
-from lipwise.cli.options import Clips, Cropped, Face, FeaturesName, Json, Labelled, UseVoice
+from lipwise.cli.options import (
+    Clips,
+    Cropped,
+    Epochs,
+    Face,
+    FeaturesName,
+    Json,
+    Labelled,
+    Minutes,
+    UseVoice,
+)
+from lipwise.cli.output import figures
 from lipwise.cli.progress import Display
-from lipwise.cli.research import Epochs, Minutes
-
-app = typer.Typer()
 
 
 class Form(StrEnum):
@@ -33,7 +40,6 @@ class By(StrEnum):
     RECURRENT = "recurrent"
 
 
-@app.command()
 def embed(
     data: Clips,
     out: Annotated[Path, Option(metavar="FILE", help="The .lipwise file to write.")],
@@ -52,7 +58,7 @@ def embed(
     json: Json = False,
 ) -> None:
     """Learn features for search and discovery from the words that recordings repeat."""
-    from lipwise.jobs.embed import embed
+    from lipwise.jobs.exploring.embed import embed
 
     with Display() as progress:
         learned = embed(
@@ -73,7 +79,6 @@ def embed(
     teaching.shown(learned.path, learned.description, as_json=json)
 
 
-@app.command("same-different")
 def same_different(
     data: Labelled,
     features: FeaturesName = None,
@@ -92,7 +97,7 @@ def same_different(
     json: Json = False,
 ) -> None:
     """Score features by how well they tell the same word from different ones."""
-    from lipwise.jobs.same_different import same_different
+    from lipwise.jobs.exploring.same_different import same_different
 
     with Display() as progress:
         scored = same_different(

@@ -4,7 +4,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from typer import Argument, Option
 
 import lipwise
@@ -13,12 +12,9 @@ from lipwise.cli.output import failures, say, say_json, short, table
 from lipwise.cli.progress import Display
 from lipwise.results import KeywordScores
 
-app = typer.Typer()
-
 _KEYWORDS = 70  # in the table
 
 
-@app.command()
 def spot(
     word: Annotated[str, Argument(metavar="WORD", help="One of the model's keywords, or a few.")],
     data: Clips,
@@ -56,7 +52,6 @@ def spot(
     failures(found.errors, ("score", "start", "end"), as_json=json)
 
 
-@app.command()
 def match(
     queries: Annotated[
         Path, Argument(metavar="QUERIES", help="Speech, or pictures.", readable=False)

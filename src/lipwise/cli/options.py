@@ -63,3 +63,23 @@ Lm = Annotated[
 ]
 Grammar = Annotated[Path | None, Option(metavar="FILE", help="What may be said, in JSGF.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a setting of the network or its recipe."),
+]
+RecipeName = Annotated[
+    str | None, Option(metavar="NAME", help="lean, chapter3, chapter4 or chapter5.")
+]
+Val = Annotated[
+    Path | None, Option(metavar="DATA", help="Validation data; by default, a tenth of DATA.")
+]
+Minutes = Annotated[float | None, Option(metavar="N", help="The most that a whole run may take.")]
+Epochs = Annotated[
+    int | None, Option(metavar="N", help="Passes over the data; by default, the recipe's.")
+]
+Rescore = Annotated[
+    str | None, Option(metavar="NAME", help="A neural language model that picks among the best.")
+]
+Threshold = Annotated[
+    float | None, Option(metavar="P", help="For keywords; by default, the model's own.")
+]

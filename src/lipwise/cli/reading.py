@@ -1,16 +1,15 @@
-"""The commands that put a model to work: read, align and eval."""
+"""The commands that put a model to work: read and align."""
 
 import sys
 from collections.abc import Callable, Iterable
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 import lipwise
-from lipwise.cli import edits, keywords, output
 from lipwise.cli.options import (
     Clips,
     Closed,
@@ -18,19 +17,21 @@ from lipwise.cli.options import (
     Face,
     Grammar,
     Json,
-    Labelled,
     Lexicon,
     Lm,
     ModelPath,
-    Truth,
+    Rescore,
+    Threshold,
     UseOfModel,
 )
-from lipwise.cli.progress import Display
+from lipwise.cli.output import notice, plain, say, say_outcome, short
 from lipwise.errors import UsageError
-from lipwise.results import Reading
+from lipwise.results import Reading, Word, counted
 
 if TYPE_CHECKING:
     from lipwise.corpora import Record
+
+_WORTH_SHOWING = 0.02  # the least probability of a runner-up
 
 
 class Format(StrEnum):
@@ -47,12 +48,6 @@ As = Annotated[
 ]
 Out = Annotated[
     Path | None, Option(metavar="PATH", help="The file or folder for them; by default, printed.")
-]
-Rescore = Annotated[
-    str | None, Option(metavar="NAME", help="A neural language model that picks among the best.")
-]
-Threshold = Annotated[
-    float | None, Option(metavar="P", help="For keywords; by default, the model's own.")
 ]
 
 
@@ -77,12 +72,12 @@ def read(
     from lipwise.corpora import records
 
     words = {"lexicon": lexicon, "lm": lm, "grammar": grammar}
-    loaded = lipwise.load(model, **words, rescore=rescore, progress=output.notice)
+    loaded = lipwise.load(model, **words, rescore=rescore, progress=notice)
     found = records(data, keep_going=True)
     readings = loaded.read_all(
         found, closed=closed, nbest=nbest, threshold=threshold, use=use, face=face, cropped=cropped
     )
-    _deliver(readings, found, format, out, json, output.reading)
+    _deliver(readings, found, format, out, json, _reading)
 
 
 def align(
@@ -103,12 +98,12 @@ def align(
     json: Json = False,
 ) -> None:
     """Find when each word and phone of a transcript is said."""
-    from lipwise.jobs.align import transcribed
+    from lipwise.jobs.reading.align import transcribed
 
     loaded = lipwise.load(model, lexicon=lexicon)
     found = transcribed(data, text)
-    readings = loaded.align_all(found, use=use, face=face, cropped=cropped, progress=output.notice)
-    _deliver(readings, found, format, out, json, output.alignment)
+    readings = loaded.align_all(found, use=use, face=face, cropped=cropped, progress=notice)
+    _deliver(readings, found, format, out, json, _alignment)
 
 
 def _deliver(
@@ -124,7 +119,7 @@ def _deliver(
     if format and as_json and not out:
         raise UsageError("--json and --format would both be printed; add --out for the second")
     if format:
-        from lipwise.jobs.export import check_export
+        from lipwise.jobs.outputs.export import check_export
 
         check_export(found, format, out)
     kept, failed = [], False
@@ -135,7 +130,7 @@ def _deliver(
             show(reading, as_json=as_json)
     if format and out:
         for path in lipwise.export(kept, format, out, records=found):
-            print(output.plain(f"Wrote {output.short(path)}"), file=sys.stderr)
+            print(plain(f"Wrote {short(path)}"), file=sys.stderr)
     elif format:
         text = lipwise.render(kept, format, records=found)
         sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
@@ -145,60 +140,38 @@ def _deliver(
 _FORMAT_OF = {f".{each}": each for each in Format}
 
 
-def evaluate(
-    data: Labelled,
-    model: ModelPath,
-    closed: Closed = False,
-    picture: Annotated[
-        Path | None,
-        Option(metavar="PNG", help="Draw which words were taken for which, in this file."),
-    ] = None,
-    oracle: Annotated[
-        Path | None, Option(metavar="MODEL", help="For keywords: one from train --oracle.")
-    ] = None,
-    relevance: Annotated[
-        Path | None, Option(metavar="CSV", help="For keywords: judge spotting by meaning.")
-    ] = None,
-    truth: Truth = None,
-    threshold: Threshold = None,
-    lexicon: Lexicon = None,
-    lm: Lm = None,
-    grammar: Grammar = None,
-    rescore: Rescore = None,
-    use: UseOfModel = None,
-    face: Face = 1,
-    cropped: Cropped = False,
-    json: Json = False,
-) -> None:
-    """Measure a model on labelled words, or on transcribed sentences or captions."""
-    words = {"lexicon": lexicon, "lm": lm, "grammar": grammar}
-    loaded = lipwise.load(model, **words, rescore=rescore, progress=output.notice)
-    own: dict[str, Any] = {
-        "oracle": oracle,
-        "relevance": relevance,
-        "truth": truth,
-        "threshold": threshold,
-    }
-    if loaded.description["kind"] == "keywords" or any(each is not None for each in own.values()):
-        if closed or picture or use:
-            raise UsageError(
-                "--closed, --picture and --use do not apply to keywords; leave them out"
-            )
-        with Display() as progress:
-            found = lipwise.score_keywords(
-                loaded, data, **own, face=face, cropped=cropped, progress=progress
-            )
-        keywords.scores(found, as_json=json)
+def _reading(result: Reading, *, as_json: bool) -> None:
+    if not say_outcome(result, as_json):
         return
-    with Display() as progress:
-        evaluation = loaded.evaluate(
-            data,
-            closed=closed,
-            use=use,
-            face=face,
-            cropped=cropped,
-            picture=picture,
-            progress=progress,
-        )
-    (edits if evaluation.edits else output).evaluation(evaluation, picture, as_json=json)
-    raise typer.Exit(int(bool(evaluation.errors)))
+    words = sorted((*result.words, *result.unknown), key=lambda word: word.start)
+    if len(words) == 1 and not result.alternatives:
+        say(f"{short(result.path)}  {_timed(words[0])}")
+        return
+    say(f"{short(result.path)}  {result.text or 'unknown'}")
+    for word in words:
+        say(f"  {_timed(word)}")
+    for rank, sentence in enumerate(result.alternatives, 1):
+        say(f"  {rank}. {sentence.text} {sentence.score:.0%}")
+
+
+def _alignment(result: Reading, *, as_json: bool) -> None:
+    if not say_outcome(result, as_json):
+        return
+    words = counted(len(result.words), "word")
+    say(f"{short(result.path)}  {words}, {len(result.doubtful)} doubtful")
+    unwritten = (each for each in result.doubtful if not each.text)
+    for word in sorted((*result.words, *unwritten), key=lambda word: (word.start, word.end)):
+        phones = " ".join(phone.text for phone in word.phones)
+        parts = (word.text, phones and f"[{phones}]", word.reason and f"({word.reason})")
+        say(f"  {word.start:.2f}-{word.end:.2f} s  {'  '.join(filter(None, parts))}")
+
+
+def _timed(word: Word) -> str:
+    others = [each for each in word.candidates if each.text != word.text][:2]
+    shown = ", ".join(f"{c.text} {c.score:.0%}" for c in others if c.score >= _WORTH_SHOWING)
+    if word.text:
+        answer = f"{word.text} {word.score:.0%}" + (f"  (or {shown})" if shown else "")
+    else:
+        nearest = f"; nearest: {shown}" if shown and word.reason == "poor fit" else ""
+        answer = f"unknown  ({word.reason}{nearest})"
+    return f"{word.start:.2f}-{word.end:.2f} s  {answer}"

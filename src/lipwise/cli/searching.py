@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from lipwise.cli.figures import figures
 from lipwise.cli.options import (
     Clips,
     Cluster,
@@ -21,15 +20,13 @@ from lipwise.cli.options import (
     Truth,
     UseVoice,
 )
-from lipwise.cli.output import complain, say, say_json, short
+from lipwise.cli.output import complain, figures, say, say_json, short
 from lipwise.cli.progress import Display
 from lipwise.errors import UsageError
 from lipwise.results import counted
 
 if TYPE_CHECKING:
-    from lipwise.jobs.search import Findings
-
-app = typer.Typer()
+    from lipwise.jobs.exploring.search import Findings
 
 
 _QUERIES_HELP = "A recording of a word, a folder of them, or a manifest with a row for each."
@@ -37,7 +34,6 @@ _DATA_HELP = "A recording, a folder, a manifest, or a folder made by lipwise ind
 Seconds = Annotated[float | None, Option(metavar="SECONDS", help="Of the query, in its recording.")]
 
 
-@app.command()
 def search(
     queries: Annotated[Path, Argument(metavar="QUERIES", help=_QUERIES_HELP, readable=False)],
     data: Annotated[Path, Argument(metavar="DATA|INDEX", help=_DATA_HELP, readable=False)],
@@ -63,7 +59,7 @@ def search(
     json: Json = False,
 ) -> None:
     """Find where a spoken word is said, with no transcript."""
-    from lipwise.jobs.search import search
+    from lipwise.jobs.exploring.search import search
 
     if formats and not out:
         raise UsageError("--format is for the tiers that --out writes; give --out too")
@@ -95,7 +91,6 @@ def search(
     _finish(found.errors)
 
 
-@app.command()
 def index(
     data: Clips,
     out: Annotated[Path, Option(metavar="INDEX", help="The folder to make, or to add to.")],
@@ -108,7 +103,7 @@ def index(
     json: Json = False,
 ) -> None:
     """Store the features of recordings once, so that searching them is quick."""
-    from lipwise.jobs.index import index
+    from lipwise.jobs.exploring.index import index
 
     with Display() as progress:
         done = index(

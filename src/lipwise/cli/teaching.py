@@ -1,21 +1,95 @@
-"""What teaching found, as lines of text or of JSON."""
+"""The commands that teach, forget and show, and what teaching found."""
 
 from collections import defaultdict
-from dataclasses import asdict
+from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Annotated, Any
 
-from lipwise.cli.output import say, say_json, short, table
+from typer import Argument, Option
+
+import lipwise
+from lipwise.cli.options import (
+    Cropped,
+    Face,
+    Json,
+    Labelled,
+    ModelArgument,
+    OutModel,
+    Use,
+)
+from lipwise.cli.output import notice, say, say_json, short
+from lipwise.cli.progress import Display
 from lipwise.results import counted
-
-if TYPE_CHECKING:
-    from lipwise.demo.outcome import Outcome
 
 _SEEM = {"lips": "look", "voice": "sound", "both": "look and sound"}
 _MOST_LINES = 10  # of each kind of advice
 
 
-def taught(path: Path, description: dict[str, Any], *, as_json: bool) -> None:
+class Label(StrEnum):
+    TEXT = "text"
+    SPEAKER = "speaker"
+
+
+def teach(
+    data: Labelled,
+    out: OutModel,
+    label: Annotated[Label | None, Option(help="What to tell apart; by default, the text.")] = None,
+    add: Annotated[bool, Option("--add", help="Add DATA to the examples that MODEL has.")] = False,
+    average: Annotated[
+        bool | None,
+        Option("--average/--no-average", help="Match only each word's average: faster."),
+    ] = None,
+    encoder: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="An encoder in place of a bundled one.")
+    ] = None,
+    use: Use = None,
+    face: Face = 1,
+    cropped: Cropped = False,
+    json: Json = False,
+) -> None:
+    """Teach words or phrases from one to five examples each. No training is needed."""
+    with Display() as progress:
+        model = lipwise.teach(
+            data,
+            out,
+            use=use,
+            label=label,
+            add=add,
+            average=average,
+            encoders=encoder or (),
+            face=face,
+            cropped=cropped,
+            progress=progress,
+        )
+    _taught(out.absolute(), model.description, as_json=json)
+
+
+def forget(
+    model: ModelArgument,
+    words: Annotated[
+        list[str] | None, Argument(metavar="[WORD]...", help="Words to remove.")
+    ] = None,
+    example: Annotated[
+        list[str] | None, Option(metavar="NAME", help="One example, as `lipwise show` names it.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Remove words or single examples from a taught model."""
+    description = lipwise.forget(model, words or (), example or (), progress=notice).description
+    _taught(model.absolute(), description, as_json=json)
+
+
+def show(model: ModelArgument, json: Json = False) -> None:
+    """List a model's words and, if it was taught, its examples and what to expect."""
+    from lipwise.jobs.reading.model import describe
+    from lipwise.modelfile import interpreting
+
+    path, description = describe(model)
+    with interpreting(path, but=OSError):  # reading needs only a part of what is shown
+        shown(path, description, as_json=json)
+
+
+def _taught(path: Path, description: dict[str, Any], *, as_json: bool) -> None:
     if as_json:
         say_json({"path": path, **description})
         return
@@ -91,26 +165,3 @@ def _advice(description: dict[str, Any]) -> None:
             say(line)
         if len(lines) > _MOST_LINES:
             say(f"And {len(lines) - _MOST_LINES} more like that; --json lists them all.")
-
-
-def demo(outcome: "Outcome", *, as_json: bool) -> None:
-    if as_json:
-        for trial in outcome.trials:
-            say_json({"said": trial.said, "taught": trial.taught, **asdict(trial.reading)})
-        return
-    say("The talker is drawn, not a real person: this shows the steps, not the accuracy on people.")
-    say(f"Taught: {', '.join(outcome.phrases)}. Fresh takes, at another speed, place and light:")
-    say()
-    rows = [
-        [
-            t.said + " (not taught)" * (not t.taught),
-            t.reading.text or "unknown",
-            "right" if t.right else "WRONG",
-        ]
-        for t in outcome.trials
-    ]
-    table(["mouthed", "read as", ""], rows, "<<<")
-    say()
-    right = sum(trial.right for trial in outcome.trials)
-    say(f"{right} of {len(outcome.trials)} right.")
-    say(f"The videos, crops and alignments are in {short(outcome.page)}")

@@ -18,7 +18,7 @@ from lipwise.corpora.record import spelt
 from lipwise.errors import DataError, MediaError, ModelError, UsageError
 from lipwise.frames import Span
 from lipwise.jobs.choices import check_model_target, default_use
-from lipwise.jobs.model import Model
+from lipwise.jobs.reading.model import Model
 from lipwise.jobs.recordings import each_record
 from lipwise.recognizers.lesson import KIND, LABELS, Lesson, Take, take_of
 from lipwise.recognizers.review import review

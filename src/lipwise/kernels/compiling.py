@@ -13,7 +13,7 @@ from typing import Any, Generic, ParamSpec
 
 Arguments = ParamSpec("Arguments")
 
-_PATIENCE = 0.25  # seconds spent in NumPy after which a kernel is compiled
+_PATIENCE = 0.25  # seconds of its own thread's work in NumPy, after which a kernel is compiled
 _OPTIONS: Any = {"_nrt": False}  # without reference counts, taking a slice costs nothing
 
 
@@ -33,9 +33,9 @@ class Kernel(Generic[Arguments]):
         if self._compiled or self._spent > _PATIENCE:
             self.compiled()(*arguments, **names)
             return
-        start = time.perf_counter()
+        start = time.thread_time()
         self.plain(*arguments, **names)
-        self._spent += time.perf_counter() - start
+        self._spent += time.thread_time() - start
 
     @property
     def is_compiled(self) -> bool:

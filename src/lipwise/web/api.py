@@ -13,7 +13,7 @@ from urllib.parse import quote
 from fastapi import APIRouter, Body, Depends, Form, Path, Request, Response, UploadFile
 
 from lipwise.errors import LipwiseError, MissingError, UsageError
-from lipwise.jobs.model import Model
+from lipwise.jobs.reading.model import Model
 from lipwise.storage import scratch, writing
 from lipwise.streams.lips import LipOptions
 from lipwise.web.books import Books

@@ -16,7 +16,7 @@ import numpy as np
 from lipwise import modelfile
 from lipwise.corpora.record import spelt
 from lipwise.errors import MissingError, ModelError, StorageError, UsageError
-from lipwise.jobs.model import Model
+from lipwise.jobs.reading.model import Model
 from lipwise.jobs.teach import MAX_EXAMPLES, arranged, front_for, lesson_in, model_of
 from lipwise.recognizers.lesson import Lesson, Take
 from lipwise.streams.senses import USES, Packed

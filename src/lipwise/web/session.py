@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
 from lipwise.errors import LipwiseError, MediaError, UsageError
-from lipwise.jobs.listener import Listener, Said
-from lipwise.jobs.model import Model
+from lipwise.jobs.reading.listener import Listener, Said
+from lipwise.jobs.reading.model import Model
 from lipwise.recognizers.lesson import BRIEF
 from lipwise.recognizers.recorder import Recorder
 from lipwise.results import Utterance

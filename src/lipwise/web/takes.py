@@ -7,7 +7,7 @@ import numpy as np
 
 from lipwise.errors import AbsentStreamError, MediaError
 from lipwise.frames import Span
-from lipwise.jobs.listener import Said
+from lipwise.jobs.reading.listener import Said
 from lipwise.media.audio import sample_rate, samples
 from lipwise.media.write import clip_bytes, wav_bytes
 from lipwise.recognizers.lesson import MAX_EXAMPLE_SECONDS, Take, take_of

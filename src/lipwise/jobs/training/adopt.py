@@ -14,8 +14,8 @@ from lipwise.corpora.record import spelt
 from lipwise.errors import DataError
 from lipwise.frames import CLIP, VIDEO_RATE
 from lipwise.jobs.choices import check_model_target, require_pytorch
-from lipwise.jobs.model import Model
-from lipwise.jobs.prepare import WORDS, prepare, split
+from lipwise.jobs.reading.model import Model
+from lipwise.jobs.training.prepare import WORDS, prepare, split
 from lipwise.media.names import entries
 from lipwise.recognizers.examples import Example
 from lipwise.recognizers.words import Manner

@@ -15,7 +15,7 @@ from lipwise.corpora import Record
 from lipwise.corpora.findings import run_of
 from lipwise.corpora.outputs import DISCOVERED, NAMES, TOKENS, Output, outputs_in
 from lipwise.errors import UsageError
-from lipwise.jobs.marking import TIERED, check_tiers, write_tiers
+from lipwise.jobs.outputs.marking import TIERED, check_tiers, write_tiers
 from lipwise.reports.listening import Clip, Group, check_page, write_page
 from lipwise.results import OnProgress, Token, counted, ignore
 from lipwise.tables import table_bytes

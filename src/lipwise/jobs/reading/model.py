@@ -11,10 +11,10 @@ from lipwise import modelfile
 from lipwise.corpora import Data, Record, labelled_by, records, require_transcripts, split_of
 from lipwise.errors import DataError, MediaError, UsageError
 from lipwise.frames import Span
-from lipwise.jobs import scoring
 from lipwise.jobs.choices import Place, check_model_target
-from lipwise.jobs.listener import Listener, LiveReader
-from lipwise.jobs.readers import Reader, reader_of
+from lipwise.jobs.reading import scoring
+from lipwise.jobs.reading.listener import Listener, LiveReader
+from lipwise.jobs.reading.readers import Reader, reader_of
 from lipwise.jobs.recordings import Handler, Opener, each_record
 from lipwise.modelfile import ModelFile
 from lipwise.presets import BUNDLED, BUNDLED_FOLDER
@@ -151,7 +151,7 @@ class Model:
         progress: OnProgress = ignore,
     ) -> Iterator[Reading]:
         """As `read_all`, for transcribed DATA. Each word has its phones, and may be doubtful."""
-        from lipwise.jobs import align
+        from lipwise.jobs.reading import align
 
         reader = self.sentence_reader("align")
         opener = partial(reader.open, LipOptions(face, cropped), self._streams(use))
@@ -212,7 +212,7 @@ class Model:
 
     def sentence_reader(self, purpose: str, *wording: Any) -> "SentenceReader":
         """Raises `UsageError` unless it can read strings of words. `wording` is for `reworded`."""
-        from lipwise.jobs.wording import reworded
+        from lipwise.jobs.reading.wording import reworded
 
         single = self.description["kind"] in (words.KIND, "keywords")
         if single or self.description.get("label") == "speaker":

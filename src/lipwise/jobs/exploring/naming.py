@@ -9,7 +9,7 @@ import numpy as np
 
 from lipwise.corpora import Record
 from lipwise.errors import MediaError
-from lipwise.jobs.passages import each_passage
+from lipwise.jobs.exploring.passages import each_passage
 from lipwise.recognizers.keywords import KeywordReader
 from lipwise.results import OnProgress, Token, followed
 from lipwise.streams.features import Passage

@@ -9,9 +9,9 @@ from lipwise import presets
 from lipwise.corpora import Data, Record, records, require_labels, split_of
 from lipwise.errors import DataError
 from lipwise.jobs.choices import require_pytorch
-from lipwise.jobs.model import Model
-from lipwise.jobs.prepare import WORDS, split
-from lipwise.jobs.request import Request, tell_unused
+from lipwise.jobs.reading.model import Model
+from lipwise.jobs.training.prepare import WORDS, split
+from lipwise.jobs.training.request import Request, tell_unused
 
 if TYPE_CHECKING:
     from lipwise.training.stored import Stored

@@ -14,7 +14,7 @@ from lipwise.annotations.tiers import Document, Link, Tier, renamed
 from lipwise.corpora import Record
 from lipwise.corpora.neighbours import Neighbours
 from lipwise.errors import DataError, UsageError
-from lipwise.jobs.export import Plan
+from lipwise.jobs.outputs.export import Plan
 from lipwise.media.container import duration
 from lipwise.results import OnProgress, ignore, notify
 from lipwise.storage import check_writable

@@ -13,15 +13,15 @@ from lipwise.errors import DataError, MediaError, UsageError
 from lipwise.explore.archive import Archive, Entry, append
 from lipwise.explore.index import Index, is_index
 from lipwise.explore.search import Match, fed_back, matches
-from lipwise.jobs.archiving import by_recording, encoded
 from lipwise.jobs.choices import Place, default_use, voice_or_lips
-from lipwise.jobs.hits import Heading, check_hits, write_hits
-from lipwise.jobs.index import features_for, has_changed
-from lipwise.jobs.judging import judged
-from lipwise.jobs.marking import TIERED
-from lipwise.jobs.passages import chosen_features
-from lipwise.jobs.queries import Query, heard, listed
-from lipwise.jobs.truth import true_words
+from lipwise.jobs.exploring.archiving import by_recording, encoded
+from lipwise.jobs.exploring.index import features_for, has_changed
+from lipwise.jobs.exploring.judging import judged
+from lipwise.jobs.exploring.passages import chosen_features
+from lipwise.jobs.exploring.queries import Query, heard, listed
+from lipwise.jobs.exploring.truth import true_words
+from lipwise.jobs.outputs.hits import Heading, check_hits, write_hits
+from lipwise.jobs.outputs.marking import TIERED
 from lipwise.results import Figure, Hit, OnProgress, Progress, ignore, notify
 from lipwise.runtime import usable_cores
 from lipwise.storage import writing

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from lipwise.jobs.syllabus import Syllabus
-from lipwise.jobs.wording import mention_unsayable
+from lipwise.jobs.reading.wording import mention_unsayable
+from lipwise.jobs.training.syllabus import Syllabus
 from lipwise.modelfile import ModelFile
 from lipwise.recognizers.sentences.acoustics import ACOUSTICS, Gaussian
 from lipwise.recognizers.sentences.decoder import Balance

@@ -12,10 +12,10 @@ from lipwise.corpora import Data, Record, records
 from lipwise.corpora.pictures import only_pictures, read_captioned
 from lipwise.errors import MediaError, UsageError
 from lipwise.jobs.choices import Place
-from lipwise.jobs.hits import Heading, check_hits, write_hits
-from lipwise.jobs.marking import TIERED
-from lipwise.jobs.model import Model
-from lipwise.jobs.passages import each_passage
+from lipwise.jobs.exploring.passages import each_passage
+from lipwise.jobs.outputs.hits import Heading, check_hits, write_hits
+from lipwise.jobs.outputs.marking import TIERED
+from lipwise.jobs.reading.model import Model
 from lipwise.language.keywords import content_words
 from lipwise.language.text import fold
 from lipwise.presets.settings import named

@@ -14,11 +14,11 @@ from lipwise import __version__
 from lipwise.corpora import Data, Record, records
 from lipwise.errors import DataError, MediaError, UsageError
 from lipwise.explore import terms
-from lipwise.jobs import sayings
 from lipwise.jobs.choices import Place, check_features_target, require_pytorch
-from lipwise.jobs.model import describe
-from lipwise.jobs.passages import chosen_features, passages
-from lipwise.jobs.request import check_budget
+from lipwise.jobs.exploring import sayings
+from lipwise.jobs.exploring.passages import chosen_features, passages
+from lipwise.jobs.reading.model import describe
+from lipwise.jobs.training.request import check_budget
 from lipwise.presets.correspondence import FORMS
 from lipwise.presets.settings import named
 from lipwise.results import OnProgress, Progress, ignore, notify

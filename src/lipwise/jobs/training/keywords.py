@@ -13,11 +13,11 @@ import numpy as np
 from lipwise import __version__, modelfile
 from lipwise.corpora import Data, Record, records, require_transcripts, split_of
 from lipwise.errors import DataError, MediaError, UsageError
-from lipwise.jobs import tagging
 from lipwise.jobs.choices import Place, check_model_target, default_use, require_pytorch
-from lipwise.jobs.model import Model
-from lipwise.jobs.passages import chosen_features, passages
-from lipwise.jobs.request import Request, check_learnt
+from lipwise.jobs.exploring.passages import chosen_features, passages
+from lipwise.jobs.reading.model import Model
+from lipwise.jobs.training import tagging
+from lipwise.jobs.training.request import Request, check_learnt
 from lipwise.language.keywords import STOP_WORDS, content_words, indicators, read_stop_words
 from lipwise.presets.keywords import DEFAULT, NETWORKS
 from lipwise.presets.settings import named

@@ -10,8 +10,8 @@ from lipwise.annotations.ledger import Ledger, write_listed
 from lipwise.annotations.tiers import Interval, Tier
 from lipwise.corpora import Record
 from lipwise.corpora.outputs import HITS, SEARCHED
-from lipwise.jobs.findings import TIERS, check_place, remove_stale
-from lipwise.jobs.marking import check_tiers, write_tiers
+from lipwise.jobs.outputs.findings import TIERS, check_place, remove_stale
+from lipwise.jobs.outputs.marking import check_tiers, write_tiers
 from lipwise.reports.listening import Clip, Group, check_page, write_page
 from lipwise.results import Hit, OnProgress, notify
 from lipwise.tables import table_bytes

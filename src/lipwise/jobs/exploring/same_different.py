@@ -11,8 +11,8 @@ from lipwise.corpora import Data, Record
 from lipwise.errors import DataError, MediaError, UsageError
 from lipwise.explore.embedding import Downsampling, Embedder, Recurrent
 from lipwise.jobs.choices import Place
-from lipwise.jobs.passages import chosen_features, passages
-from lipwise.jobs.sayings import label_of, labelled, saying
+from lipwise.jobs.exploring.passages import chosen_features, passages
+from lipwise.jobs.exploring.sayings import label_of, labelled, saying
 from lipwise.kernels.dtw import Bank
 from lipwise.metrics.pairs import separation
 from lipwise.presets.settings import named

@@ -11,7 +11,7 @@ import numpy as np
 
 from lipwise.corpora import Record
 from lipwise.errors import DataError
-from lipwise.jobs.queries import Query
+from lipwise.jobs.exploring.queries import Query
 from lipwise.metrics import retrieval
 from lipwise.results import Figure, Hit
 

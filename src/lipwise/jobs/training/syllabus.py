@@ -12,7 +12,7 @@ import numpy as np
 
 from lipwise.errors import DataError, MediaError
 from lipwise.frames import VIDEO_RATE
-from lipwise.jobs.wording import Wording
+from lipwise.jobs.reading.wording import Wording
 from lipwise.kernels.trellis import viterbi
 from lipwise.language.automaton import Automaton
 from lipwise.recognizers.examples import Example, manner_of

@@ -13,9 +13,9 @@ from lipwise.corpora import Data, Record
 from lipwise.errors import MediaError, UsageError
 from lipwise.explore.archive import Entry
 from lipwise.explore.index import Writer, check_target, folder_of, is_index, updating
-from lipwise.jobs.archiving import by_recording, encoded
 from lipwise.jobs.choices import Place
-from lipwise.jobs.passages import batch, chosen_features
+from lipwise.jobs.exploring.archiving import by_recording, encoded
+from lipwise.jobs.exploring.passages import batch, chosen_features
 from lipwise.media.names import numbered_pictures
 from lipwise.results import OnProgress, Progress, ignore, notify
 from lipwise.streams import cache

@@ -7,9 +7,9 @@ from pathlib import Path
 from lipwise.corpora import Data
 from lipwise.errors import UsageError
 from lipwise.jobs.choices import Place
-from lipwise.jobs.model import Model
-from lipwise.jobs.request import Request
-from lipwise.jobs.train_words import train_words
+from lipwise.jobs.reading.model import Model
+from lipwise.jobs.training.request import Request
+from lipwise.jobs.training.words import train_words
 from lipwise.presets import Design
 from lipwise.presets.settings import named
 from lipwise.results import OnProgress, ignore
@@ -107,12 +107,12 @@ def train(
         *(init, teacher, noise, minutes, epochs, seed, strip, licence, curves, cluster, workers),
     )
     if grounded:
-        from lipwise.jobs.train_keywords import Grounding, train_keywords
+        from lipwise.jobs.training.keywords import Grounding, train_keywords
 
         chosen = {name: arguments[name] for name in own}
         return train_keywords(request, Grounding(str(arch) if arch else None, use, **chosen))
     if own is _OWN["sentences"]:
-        from lipwise.jobs.train_sentences import train_sentences
+        from lipwise.jobs.training.sentences import train_sentences
 
         return train_sentences(request, acoustic, units, lexicon, lm, grammar)
     return train_words(request)

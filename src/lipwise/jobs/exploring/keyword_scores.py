@@ -15,9 +15,9 @@ from lipwise.corpora import Data, Record, records, require_transcripts, split_of
 from lipwise.corpora.pictures import Weights
 from lipwise.errors import DataError, UsageError
 from lipwise.jobs.choices import Place
-from lipwise.jobs.model import Model
-from lipwise.jobs.spot import each_heard, each_seen, keyword_reader
-from lipwise.jobs.truth import true_words
+from lipwise.jobs.exploring.spot import each_heard, each_seen, keyword_reader
+from lipwise.jobs.exploring.truth import true_words
+from lipwise.jobs.reading.model import Model
 from lipwise.language.keywords import content_words, indicators
 from lipwise.language.text import bare, fold
 from lipwise.metrics import keywords as metrics

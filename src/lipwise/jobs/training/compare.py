@@ -16,9 +16,9 @@ from lipwise import presets
 from lipwise.corpora import Data, Record, records, require_labels, split_of
 from lipwise.errors import UsageError
 from lipwise.jobs.choices import default_use, require_pytorch
-from lipwise.jobs.model import Model
-from lipwise.jobs.request import check_budget
-from lipwise.jobs.train import train
+from lipwise.jobs.reading.model import Model
+from lipwise.jobs.training.request import check_budget
+from lipwise.jobs.training.train import train
 from lipwise.metrics.accuracy import accuracy_over
 from lipwise.presets import Design
 from lipwise.presets.ablations import LISTS

@@ -13,13 +13,13 @@ from lipwise.explore.speech import Heard, Speech
 from lipwise.explore.terms import terms
 from lipwise.frames import Span
 from lipwise.jobs.choices import Place
-from lipwise.jobs.findings import check_folder, write_findings
-from lipwise.jobs.marking import TIERED
-from lipwise.jobs.model import Model
-from lipwise.jobs.naming import named
-from lipwise.jobs.passages import batch, chosen_features, each_passage
-from lipwise.jobs.spot import keyword_reader
-from lipwise.jobs.truth import check_truth, score_tokens
+from lipwise.jobs.exploring.naming import named
+from lipwise.jobs.exploring.passages import batch, chosen_features, each_passage
+from lipwise.jobs.exploring.spot import keyword_reader
+from lipwise.jobs.exploring.truth import check_truth, score_tokens
+from lipwise.jobs.outputs.findings import check_folder, write_findings
+from lipwise.jobs.outputs.marking import TIERED
+from lipwise.jobs.reading.model import Model
 from lipwise.results import Discovery, OnProgress, Token, followed, ignore
 from lipwise.sound.extractor import Extractor
 from lipwise.sound.sonority import sonority

@@ -13,8 +13,8 @@ from lipwise.corpora import Data, Record, records
 from lipwise.errors import DataError, ModelError, UsageError
 from lipwise.jobs.choices import Place, check_model_target, default_use
 from lipwise.jobs.cluster import prepare_on
-from lipwise.jobs.model import Model
-from lipwise.jobs.prepare import Kind, prepare
+from lipwise.jobs.reading.model import Model
+from lipwise.jobs.training.prepare import Kind, prepare
 from lipwise.modelfile import ModelFile
 from lipwise.presets import Design
 from lipwise.recognizers.examples import Example

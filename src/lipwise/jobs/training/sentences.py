@@ -8,13 +8,13 @@ from pathlib import Path
 from lipwise import presets
 from lipwise.corpora import Record, records, require_transcripts, split_of
 from lipwise.errors import DataError, UsageError
-from lipwise.jobs.acoustics import WEIGHTS, Learnt, finished, learn
 from lipwise.jobs.choices import Place, has_pytorch, require_pytorch
-from lipwise.jobs.model import Model
-from lipwise.jobs.prepare import SENTENCES
-from lipwise.jobs.request import Request, tell_unused
-from lipwise.jobs.syllabus import Syllabus
-from lipwise.jobs.wording import Wording
+from lipwise.jobs.reading.model import Model
+from lipwise.jobs.reading.wording import Wording
+from lipwise.jobs.training.acoustics import WEIGHTS, Learnt, finished, learn
+from lipwise.jobs.training.prepare import SENTENCES
+from lipwise.jobs.training.request import Request, tell_unused
+from lipwise.jobs.training.syllabus import Syllabus
 from lipwise.presets.settings import named
 from lipwise.results import notify
 from lipwise.streams.senses import USES

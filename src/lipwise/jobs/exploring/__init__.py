@@ -1,0 +1,1 @@
+"""Recordings that have no transcript: search, discovery, embeddings and keywords."""

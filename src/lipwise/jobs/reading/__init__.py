@@ -1,0 +1,1 @@
+"""A loaded model at work: on files, on transcripts and on live streams."""
