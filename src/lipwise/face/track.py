@@ -24,14 +24,15 @@ _SEARCH_EVERY = (1, 6, 2 * VIDEO_RATE)  # ticks between searches at each effort
 
 
 class Watch(NamedTuple):
-    """How closely to guard against taking one person for another. Both are in ticks."""
+    """How closely to guard against taking one person for another."""
 
-    census: int  # between looks for other people while the face is followed
-    wariness: int  # for which a lost face is not given up for one that looks unlike it
+    census: int  # ticks between looks for other people while the face is followed
+    wariness: int  # ticks for which a lost face is not given up for one that looks unlike it
+    cuts: bool  # whether the picture may cut from one person to the next
 
 
-EDITED = Watch(40, 0)  # a file may cut from one person to the next
-LIVE = Watch(10, 10 * VIDEO_RATE)
+EDITED = Watch(40, 0, cuts=True)
+LIVE = Watch(10, 10 * VIDEO_RATE, cuts=False)
 
 
 class Sighting(NamedTuple):
@@ -120,7 +121,7 @@ class Tracker:
     def _settle(self, tick: int, picture: Picture) -> list[Sighting]:
         last = self._fix
         face = self._follow(picture, last.face.region) if last and not self._switching else None
-        if face and last and self._watch is EDITED and last.is_gone(picture):
+        if face and last and self._watch.cuts and last.is_gone(picture):
             face = self._second_opinion(picture, face)
         if face and self.company.is_another(picture, face):
             face = None
