@@ -8,6 +8,7 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
+from av.stream import Disposition
 from clips import crops_of, encode, likeness, pictures, resized, save
 from PIL import Image
 
@@ -191,6 +192,7 @@ def test_avi_with_pictures_stored_out_of_order(frames, reference, tmp_path):
         ("libx265", "bframes=3:b-adapt=0:log-level=none", True),
         ("libx265", "temporal-layers=3:b-adapt=0:log-level=none", True),
         ("libx264", "bframes=0", False),
+        ("libx264", "bframes=3:b-adapt=0:tff=1", False),
     ],
 )
 def test_pictures_that_no_tick_takes_are_not_decoded(
@@ -209,13 +211,13 @@ def test_pictures_that_no_tick_takes_are_not_decoded(
 
 
 def test_the_default_track_is_read_and_a_still_is_cover_art(frames, reference, tmp_path):
-    def tracks(name, *parts):
-        with av.open(str(tmp_path / name), "w") as target:
+    def tracks(name, *parts, mark=Disposition.default, options=None):
+        with av.open(str(tmp_path / name), "w", options=options) as target:
             sound = target.add_stream("aac", 8000)
             streams = [target.add_stream("mjpeg", 25, pix_fmt="yuvj420p") for _ in parts]
             for stream, part in zip(streams, parts, strict=True):
                 stream.height, stream.width = part[0].shape[:2]
-                stream.disposition = av.stream.Disposition.default.value * (part is frames)
+                stream.disposition = mark.value * (part is parts[-1])
             for stream, part in zip(streams, parts, strict=True):
                 for array in part:
                     target.mux(stream.encode(av.VideoFrame.from_ndarray(array, "rgb24")))
@@ -226,6 +228,9 @@ def test_the_default_track_is_read_and_a_still_is_cover_art(frames, reference, t
 
     assert_same(tracks("a.mkv", resized(frames[:3], 0.1), frames), reference)
     assert "has no picture" in error_of(tracks("a.mp4", frames[:1]), tmp_path)
+    cover = tracks("c.mp4", frames[:1], mark=Disposition.attached_pic)
+    assert "has no picture" in error_of(cover, tmp_path)
+    assert_same(tracks("b.mp4", frames, options={"movflags": "frag_keyframe"}), reference)
 
 
 def test_large_pictures_are_not_held(frames, reference, tmp_path, monkeypatch):

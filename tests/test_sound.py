@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import av
 import needs
 import numpy as np
 import pytest
@@ -78,6 +79,20 @@ def test_arrays_of_any_type_give_the_same_sound(tmp_path, kind, scale, middle):
     np.savez(tmp_path / "a.npz", data=(chirp(RATE) * scale + middle).astype(kind))
     sound = np.concatenate(list(stored_sound(tmp_path / "a.npz")))
     np.testing.assert_allclose(sound, chirp(RATE), atol=0.01)
+
+
+def test_a_long_silence_that_packs_small_is_no_gap(tmp_path):
+    path = write(tmp_path / "a.wv", np.zeros(1000 * 900), 1000, "wavpack")
+    assert sum(map(len, samples(path, 1000))) == 1000 * 900
+
+
+def test_an_empty_track_is_passed_over(tmp_path):
+    frame = av.AudioFrame.from_ndarray(chirp(RATE).astype("f4")[None], "flt", "mono")
+    frame.sample_rate = RATE
+    with av.open(str(tmp_path / "a.ts"), "w") as target:
+        _, track = (target.add_stream("mp2", RATE, layout="mono") for _ in range(2))
+        target.mux([*track.encode(frame), *track.encode()])
+    assert decoded(tmp_path / "a.ts").std() == pytest.approx(chirp(RATE).std(), rel=0.1)
 
 
 def test_sound_that_starts_late_keeps_its_place_beside_the_picture(tmp_path, clip):

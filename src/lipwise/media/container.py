@@ -43,7 +43,7 @@ _PLAYLIST = re.compile(
     rb"(\xef\xbb\xbf)?\s*(#EXTM3U|ffconcat|v=0\s|\[playlist]|(<\?[^>]*>\s*)?<MPD)"
 )
 _HEADER = 256  # bytes
-_GAP = 1.0  # seconds from one frame to the next
+_GAP = 1.0  # seconds from one frame's end to the next
 _CODEC_DELAY = 0.1  # seconds by which sound may lead the first picture through its codec alone
 _CLOCK_RESET = 1.0  # seconds of going backwards that mark files joined end to end
 _CLOCK_LEAP = 10.0  # and of going forwards
@@ -59,7 +59,7 @@ class Clock:
     """
 
     def __init__(self, path: Path, container: InputContainer, first_picture: float | None = None):
-        self._path, self._latest = path, 0.0
+        self._path = path
         self._start = None if container.start_time is None else container.start_time / 1e6
         # The timestamp that stands for 0 s, once it is known.
         self.origin = None if first_picture is None else self._origin_for(first_picture)
@@ -79,18 +79,17 @@ class Clock:
                 time = stamp - self.origin
             else:
                 self.origin = stamp - expected
-        self.reach(time)
+        self.reach(time, expected)
         return time
 
-    def reach(self, time: float) -> None:
+    def reach(self, time: float, expected: float) -> None:
         """Refuse a time that is too late. Gaps get filled, which costs as much as speech does."""
         self._refuse_long(time)
-        if time > self._credible and time - self._latest >= _GAP:
+        if time > self._credible and time - expected >= _GAP:
             raise MediaError(
                 f"{self._path}: its timestamps leap to {time:.0f} s, far more than so small a file "
                 "can hold; save it again at a constant rate"
             )
-        self._latest = time
 
     def _refuse_long(self, seconds: float) -> None:
         if seconds > MAX_SECONDS:
@@ -161,7 +160,8 @@ def picture_stream(container: InputContainer) -> av.VideoStream | None:
     """The one that a player shows. Cover art is none, even as a track of one picture."""
 
     def is_cover(stream: av.VideoStream) -> bool:
-        still = stream.frames == 1 and len(container.streams) > 1
+        # The header of a fragmented MP4 counts only its first fragment.
+        still = stream.frames == 1 >= len(stream.index_entries) and len(container.streams) > 1
         return still or bool(stream.disposition & Disposition.attached_pic)
 
     return preferred([stream for stream in container.streams.video if not is_cover(stream)])
@@ -170,13 +170,14 @@ def picture_stream(container: InputContainer) -> av.VideoStream | None:
 def preferred(streams: Sequence[_Stream]) -> _Stream | None:
     """The first that FFmpeg can decode, and if it can, one that is marked as the default.
 
-    Phones add a spatial sound track, which it cannot decode, beside the ordinary one.
+    Phones add a spatial sound track that it cannot decode. Broadcasts list empty ones, of no rate.
     """
-    return max(
-        streams,
-        key=lambda s: (s.codec_context is not None, bool(s.disposition & Disposition.default)),
-        default=None,
-    )
+
+    def merit(stream: _Stream) -> tuple[bool, bool]:
+        usable = stream.codec_context is not None and getattr(stream, "rate", None) != 0
+        return usable, bool(stream.disposition & Disposition.default)
+
+    return max(streams, key=merit, default=None)
 
 
 def has_picture(path: Path) -> bool:

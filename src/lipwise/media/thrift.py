@@ -1,4 +1,7 @@
-"""Sparing the decoder work that would not show in the crops."""
+"""Sparing the decoder the pictures that no tick takes.
+
+Its deblocking is never skipped: the error grows from picture to picture, and ruins a small mouth.
+"""
 
 import math
 from collections import deque
@@ -11,22 +14,13 @@ from lipwise.frames import VIDEO_RATE
 from lipwise.media.container import Clock, Packet
 
 _REACH = 16  # packets on either side, among which a picture's neighbours in time are stored
-_FULL_HD = 1920 * 1080
-_RICH = 0.08  # bits for each pixel of each picture; phones record 0.1 to 0.3
+_PROGRESSIVE = 1  # FFmpeg's field order; the greater ones are interlaced
 
 
 def nearest_tick(time: float) -> tuple[int, float]:
     """And how far from it the time is, in ticks."""
     tick = math.floor(time * VIDEO_RATE + 0.5)
     return tick, abs(time * VIDEO_RATE - tick)
-
-
-def needs_deblocking(stream: av.VideoStream) -> bool:
-    """Not if it is large and as a camera records it: it has no blocks that a crop would show."""
-    codec = stream.codec_context
-    pixels, bits = codec.width * codec.height, stream.bit_rate or 0
-    rich = bits > _RICH * pixels * (stream.average_rate or math.inf)
-    return not (codec.name in ("h264", "hevc") and pixels >= _FULL_HD and rich)
 
 
 def thinned(coded: Iterable[Packet], stream: av.VideoStream, clock: Clock) -> Iterator[Packet]:
@@ -66,6 +60,8 @@ def _rule(stream: av.VideoStream) -> Callable[[Packet], bool] | None:
     name, header = stream.codec_context.name, stream.codec_context.extradata or b""
     if (stream.guessed_rate or 0) <= VIDEO_RATE or not header.startswith(b"\x01"):
         return None  # only with the header of MP4 and Matroska is a packet surely a whole picture
+    if stream.codec_context.field_order > _PROGRESSIVE:
+        return None  # and even there it may be one field
     if name == "h264":
         return lambda packet: True
     if name != "hevc" or len(header) < 23:

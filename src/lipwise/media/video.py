@@ -14,7 +14,7 @@ from lipwise.media.container import Clock, decode, open_media, packets, picture_
 from lipwise.media.limits import MAX_PIXELS, too_large
 from lipwise.media.names import is_picture, numbered_pictures
 from lipwise.media.picture import PLANAR_FORMATS, Geometry, Picture
-from lipwise.media.thrift import nearest_tick, needs_deblocking, thinned
+from lipwise.media.thrift import nearest_tick, thinned
 
 _MOST_THREADS = 4  # each holds pictures, and more would only wait for the face networks
 _TEN_BITS = {f"yuv{layout}p10le": f"yuv{layout}p" for layout in ("420", "422", "444")}
@@ -111,10 +111,8 @@ def _file_frames(path: Path, threads: int) -> Iterator[tuple[float, av.VideoFram
         stream = _video_stream(path, container)
         stream.codec_context.thread_type = "AUTO"
         stream.codec_context.thread_count = min(threads, _MOST_THREADS)
-        if not needs_deblocking(stream):
-            stream.codec_context.options |= {"skip_loop_filter": "all"}
         aspect = float(stream.sample_aspect_ratio or 1)
-        period = 1 / float(stream.guessed_rate or VIDEO_RATE)
+        period = 1 / max(float(stream.guessed_rate or VIDEO_RATE), 1)  # a longer one is a gap
         clock, time, count = Clock(path, container), -period, 0
         # AVI has no timestamps, and FFmpeg's guesses keep the order in which pictures are stored.
         counted = container.format.name == "avi"
@@ -126,7 +124,7 @@ def _file_frames(path: Path, threads: int) -> Iterator[tuple[float, av.VideoFram
             count += 1
             yield time, frame, aspect
         if count:
-            clock.reach(time + _length(frame))
+            clock.reach(time + _length(frame), time)
     if count == 1 and is_picture(path):
         raise MediaError(f"{path}: is a single picture; name a video, or its folder of pictures")
 
