@@ -26,7 +26,7 @@ _DESCRIPTION = "model.json"
 _SMALL = 16 << 20  # bytes that any file may unpack to
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, MemoryError),
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError),
     *(SyntaxError, TokenError),  # in an array's header
     *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RuntimeError),
     UsageError,  # of a library call that was given the file's content

@@ -1,9 +1,10 @@
 """One example, whatever layout it came from."""
 
 import os
-import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
+
+from lipwise.textfiles import composed
 
 
 def spelt(label: str) -> str:
@@ -13,7 +14,7 @@ def spelt(label: str) -> str:
     stray spaces.
     """
     text = label.encode(errors="surrogateescape").decode(errors="backslashreplace")
-    return unicodedata.normalize("NFC", " ".join(text.split()))
+    return composed(" ".join(text.split()))
 
 
 @dataclass(frozen=True)
