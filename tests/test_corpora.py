@@ -98,6 +98,9 @@ def test_times(cell, seconds, tmp_path):
         (1600, ("12:01:00 AM", "01:04:00 AM", "01:04.50", "25:30:00"), [1, 64, 64.5, 1530]),
         (1600, ("00:01:00", "01:04:00", "1:04.5", "25:30:00"), [1, 64, 64.5, 1530]),
         (570, ("00:00:00", "00:05:00", "00:05:00", "00:10:00"), [0, 300, 300, 600]),
+        # Signs of both: only one is far past the end, or another was typed with its hours.
+        (1200, ("00:05:00", "00:10:00", "00:30:00", "01:04:00"), [None] * 4),
+        (600, ("00:00:07", "00:00:09", "00:00:20", "01:00:00"), [7, 9, None, None]),
     ],
 )
 def test_minutes_that_a_spreadsheet_took_for_hours(length, cells, due, tmp_path):
@@ -106,6 +109,7 @@ def test_minutes_that_a_spreadsheet_took_for_hours(length, cells, due, tmp_path)
         file.writeframes(bytes(1000 * length))
     found = records(written(tmp_path, "path;start;end\na.wav;{};{}\na.wav;{};{}".format(*cells)))
     assert [time for record in found for time in (record.start, record.end)] == due
+    assert all("for hours" in record.fault for record in found if record.start is None)
 
 
 @pytest.mark.parametrize(
@@ -125,6 +129,22 @@ def test_paths_from_other_machines(cell, tmp_path):
     clip.touch()
     found, lost = records(written(clip.parents[1], f"path\n{cell}\nD:\\other\\clips\\{clip.name}"))
     assert (found.path, lost.path.exists()) == (clip, False)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("C:/corpus/s1/video/e.wav", "C:/corpus/s2/video/e.wav"),
+        ("{}/s1/video/e.wav",),  # deleted from a folder that is still there
+        ("E.wav", "e.wav"),
+    ],
+)
+def test_a_missing_file_is_not_taken_for_another(names, tmp_path):
+    for speaker in ("s1", "s2"):
+        (folder := tmp_path / speaker / "video").mkdir(parents=True)
+    (folder / "e.wav").touch()
+    missing, *_ = records(written(folder, "\n".join(["path", *names]).format(tmp_path)))
+    assert missing.path != folder / "e.wav"
 
 
 def test_labels_that_excel_could_not_save(tmp_path):

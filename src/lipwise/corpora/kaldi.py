@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from lipwise.corpora.paths import locate
+from lipwise.corpora.paths import located
 from lipwise.corpora.record import Record
 from lipwise.errors import DataError
 from lipwise.tables import MAX_BYTES
@@ -40,7 +40,8 @@ def read_kaldi(folder: Path) -> list[Record]:
         read_table(folder / name) if os.path.lexists(folder / name) else {}
         for name in ("text", "segments", "utt2spk")
     )
-    found = {name: _recording(folder, entry) for name, entry in listed.items()}
+    paths = _paths(folder, {entry.value for entry in listed.values()})
+    found = {name: _recording(folder, entry, paths) for name, entry in listed.items()}
     if segments:
         found = {name: _segment(folder, entry, found) for name, entry in segments.items()}
     elif os.path.exists(folder / "segments"):
@@ -65,14 +66,22 @@ def read_table(path: Path) -> dict[str, Entry]:
     return table
 
 
-def _recording(folder: Path, entry: Entry) -> Record:
+def _paths(folder: Path, names: set[str]) -> dict[str, Path]:
+    """Of those that are found."""
+    paths: dict[str, Path] = {}
+    for place in (folder, *folder.parents[:_ABOVE], Path.cwd()):
+        if len(paths) < len(names):
+            own = located(place, names)
+            paths = {name: path for name, path in own.items() if os.path.exists(path)} | paths
+    return paths
+
+
+def _recording(folder: Path, entry: Entry, paths: dict[str, Path]) -> Record:
     for pattern, cause in _NOT_FILES.items():
         if re.fullmatch(pattern, entry.value):
             fault = f"{cause}; save the sound as a file, and put its path here"
             return Record(folder / INDEX, row=entry.row, fault=fault)
-    places = [folder, *folder.parents[:_ABOVE], Path.cwd()]
-    paths = (locate(place, entry.value) for place in places)
-    return Record(next(filter(os.path.exists, paths), folder / entry.value), row=entry.row)
+    return Record(paths.get(entry.value, folder / entry.value), row=entry.row)
 
 
 def _segment(folder: Path, entry: Entry, recordings: dict[str, Record]) -> Record:

@@ -3,7 +3,8 @@
 import os
 import re
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote
@@ -15,15 +16,25 @@ _ABSOLUTE = re.compile(r"/|[a-z]:/", re.I)
 _DEEPEST = 64  # folders in a path that is searched for
 
 
-def locate(folder: Path, name: str) -> Path:
-    """The file that `name` means in a table in `folder`; if none, the likeliest place for it."""
-    if url := _FILE_URL.match(name):
-        name = unquote(name[url.end() :].replace("%00", "%2500"), errors="surrogateescape")
-    plain = name.strip('"').replace("\\", "/")  # Explorer's "Copy as path" adds the quotes
-    if found := on_disk(folder / name):
-        return found
-    others = [plain] * (plain != name) + _moved(folder, plain)
-    return next(filter(None, (on_disk(folder / each) for each in others)), folder / plain)
+def located(folder: Path, names: Iterable[str]) -> dict[str, Path]:
+    """The file that each name means in a table in `folder`; if none, the likeliest place for it.
+
+    All are needed at once, so that no guess gives one row the file of another.
+    """
+    meant = {name: _meant(folder, name) for name in set(names)}
+    homes = _former_homes(folder, meant.values())
+    spellings = Counter(map(caseless, set(map(composed, meant.values()))))
+
+    def find(path: str) -> Path:
+        twin = spellings[caseless(path)] > 1  # E.wav and e.wav are two, though one may be missing
+        moved = (path.removeprefix(home) for home in homes if path.startswith(home))
+        for place in (folder / each for each in (path, *moved)):
+            found = on_disk(place)
+            if found and not (twin and composed(str(found)) != composed(str(place))):
+                return found
+        return folder / path
+
+    return {name: find(path) for name, path in meant.items()}
 
 
 def on_disk(path: Path) -> Path | None:
@@ -40,12 +51,30 @@ def on_disk(path: Path) -> Path | None:
     return folder / path.name if os.path.lexists(folder / path.name) else None
 
 
-def _moved(folder: Path, name: str) -> list[str]:
-    """The rest of an absolute path, after each folder in it that has the name of the table's."""
-    if not _ABSOLUTE.match(name):
-        return []
-    parts, own = name.split("/", _DEEPEST), caseless(Path(os.path.abspath(folder)).name)
-    return ["/".join(parts[at:]) for at, part in enumerate(parts[:-1], 1) if caseless(part) == own]
+def _meant(folder: Path, name: str) -> str:
+    if url := _FILE_URL.match(name):
+        name = unquote(name[url.end() :].replace("%00", "%2500"), errors="surrogateescape")
+    plain = name.strip('"').replace("\\", "/")  # Explorer's "Copy as path" adds the quotes
+    return name if plain != name and on_disk(folder / name) else plain
+
+
+def _former_homes(folder: Path, paths: Iterable[str]) -> list[str]:
+    """Where the table's folder may have been: a place of its name that is gone.
+
+    If the paths lead through several such, as s1/video and s2/video, none can be told for its own.
+    """
+    own = caseless(Path(os.path.abspath(folder)).name)
+    lost = (path for path in paths if _ABSOLUTE.match(path) and not on_disk(Path(path)))
+    homes = [
+        {
+            "/".join(parts[:at]) + "/"
+            for at, part in enumerate(parts[:-1], 1)
+            if caseless(part) == own
+        }
+        for parts in (path.split("/", _DEEPEST) for path in lost)
+    ]
+    homes = list(filter(None, homes)) or [set()]
+    return sorted(home for home in set.intersection(*homes) if not on_disk(Path(home)))
 
 
 def _alike(folder: Path, name: str) -> list[str]:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from lipwise.corpora.flickr import captions
 from lipwise.corpora.folders import files_in
 from lipwise.corpora.manifest import MANIFEST_SUFFIXES, records_of
-from lipwise.corpora.paths import locate
+from lipwise.corpora.paths import located
 from lipwise.corpora.record import Record, spelt
 from lipwise.errors import DataError
 from lipwise.language.keywords import content_words
@@ -54,9 +54,10 @@ def read_captioned(source: Path) -> list[Captioned]:
     elif may_be_recording(source):
         raise DataError(f"{source}: is no picture, nor a folder or table of them; name one")
     else:
+        rows = list(read_rows(source, ("image", "text")))
         found = [
-            Captioned(_image(source, row), spelt(row.values.get("text", "")), row.where)
-            for row in read_rows(source, ("image", "text"))
+            Captioned(image, spelt(row.values.get("text", "")), row.where)
+            for row, image in zip(rows, _images(source, rows), strict=True)
         ]
     if not found:
         raise DataError(
@@ -126,19 +127,20 @@ class Weights:
 
     def _keys(self, rows: list[Row]) -> list[Key]:
         if self._by_picture:
-            return [(os.path.realpath(_image(self.table, row)), None, None) for row in rows]
+            return [(os.path.realpath(image), None, None) for image in _images(self.table, rows)]
         found = records_of(self.table, rows)
         if faulty := next((record for record in found if record.fault), None):
             raise DataError(faulty.explain(faulty.fault))
         return [(os.path.realpath(record.path), record.start, record.end) for record in found]
 
 
-def _image(table: Path, row: Row) -> Path:
-    name = row.values.get("image", "")
-    if row.fault or not name:
-        cause = row.fault or "names no picture; fill in its image or remove the row"
-        raise DataError(f"{row.where}: {cause}")
-    return Path(os.path.abspath(locate(table.parent, name)))
+def _images(table: Path, rows: list[Row]) -> list[Path]:
+    for row in rows:
+        if row.fault or not row.values.get("image"):
+            cause = row.fault or "names no picture; fill in its image or remove the row"
+            raise DataError(f"{row.where}: {cause}")
+    paths = located(table.parent, names := [row.values["image"] for row in rows])
+    return [Path(os.path.abspath(paths[name])) for name in names]
 
 
 def _number(cell: str) -> float:
