@@ -1,6 +1,8 @@
 """The command line: each command parses, makes one library call, and prints."""
 
+import atexit
 import errno
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -8,12 +10,16 @@ from contextlib import suppress
 from lipwise.errors import LipwiseError, UsageError
 
 _INTERRUPTED = 130
+_YOUNG = 10_000  # new objects between looks for garbage
 
 
 def main() -> None:
     if sys.argv[1:2] not in (["train"], ["compare"]):
         # Our own threads fill the cores; NumPy's would only spin beside them.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Looking for garbage among the libraries, as they load and at exit, is a sixth of a short run.
+    gc.set_threshold(_YOUNG)
+    atexit.register(gc.freeze)
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:  # it was closed before the start
             setattr(sys, name, open(os.devnull, "w"))  # noqa: PTH123, SIM115

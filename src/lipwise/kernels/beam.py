@@ -15,6 +15,7 @@ from lipwise.kernels.compiling import Kernel
 
 PAUSE = -1  # in place of a pronunciation
 
+_STRETCH = 4  # frames at a time, until the search is compiled
 _BINS = 128  # of the histogram by which the beam is narrowed
 _FEW_ARCS = 6  # in a state, up to which looking through them beats remembering
 
@@ -94,8 +95,9 @@ def search(costs: np.ndarray, tree: Tree, language: Language, how: Search) -> La
         if work.counts[3] + size >= len(lattice.links):
             lattice = Lattice(*(np.concatenate([each, np.empty_like(each)]) for each in lattice))
         # Until it is compiled, short stretches let the kernel notice that the work is long.
-        stop = len(costs) if _ADVANCE.is_compiled else min(done + 4, len(costs))
+        stop = len(costs) if _ADVANCE.is_compiled else min(done + _STRETCH, len(costs))
         _ADVANCE(costs, stop, tree, language, how, work, lattice)
+        _ADVANCE.expect((len(costs) - stop) // _STRETCH)
     *_, points, arcs = work.counts
     return Lattice(
         lattice.points[:points], lattice.links[:arcs], lattice.costs[:arcs], lattice.totals[:points]

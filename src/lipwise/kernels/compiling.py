@@ -1,8 +1,8 @@
 """Compiling a loop only once that pays.
 
-Loading numba takes most of a second, in which NumPy matches dozens of clips. So a kernel is plain
-Python over a few array operations, and numba takes it over when the work has proved long. Both
-ways do the same arithmetic in the same order, and give the same bits.
+Loading numba takes a fifth of a second, in which NumPy matches dozens of clips. So a kernel is
+plain Python over a few array operations, and numba takes it over when the work has proved long.
+Both ways do the same arithmetic in the same order, and give the same bits.
 """
 
 import time
@@ -14,6 +14,7 @@ from typing import Any, Generic, ParamSpec
 Arguments = ParamSpec("Arguments")
 
 _PATIENCE = 0.25  # seconds of its own thread's work in NumPy, after which a kernel is compiled
+_SURELY = 3  # times that, for a guess from one call
 _OPTIONS: Any = {"_nrt": False}  # without reference counts, taking a slice costs nothing
 
 
@@ -27,7 +28,7 @@ class Kernel(Generic[Arguments]):
     ) -> None:
         self.plain, self._loops = function, loops
         self._compiled: Callable[Arguments, None] | None = None
-        self._spent, self._lock = 0.0, Lock()
+        self._spent, self._latest, self._lock = 0.0, 0.0, Lock()
 
     def __call__(self, *arguments: Arguments.args, **names: Arguments.kwargs) -> None:
         if self._compiled or self._spent > _PATIENCE:
@@ -35,7 +36,13 @@ class Kernel(Generic[Arguments]):
             return
         start = time.thread_time()
         self.plain(*arguments, **names)
-        self._spent += time.thread_time() - start
+        self._latest = time.thread_time() - start
+        self._spent += self._latest
+
+    def expect(self, calls: int) -> None:
+        """So many more calls like the last are to come. If they are surely long, wait no more."""
+        if self._latest * calls > _SURELY * _PATIENCE:
+            self.compiled()
 
     @property
     def is_compiled(self) -> bool:
@@ -62,7 +69,7 @@ class Kernel(Generic[Arguments]):
 
 
 class _Forgiving:
-    """numba's own cache fails the call when the disk is full or one of its files is torn."""
+    """numba's cache, quicker to load from, and unharmed by a full disk or a torn file."""
 
     def __init__(self, cache: Any) -> None:
         self._cache = cache
@@ -72,7 +79,9 @@ class _Forgiving:
 
     def load_overload(self, *arguments: Any) -> Any:
         try:
-            return self._cache.load_overload(*arguments)
+            # The public method first imports numba's whole compiler, and SciPy where there is one.
+            # That takes twice as long as numba itself, and finished code needs none of it.
+            return self._cache._load_overload(*arguments)
         except Exception:  # unpickling may raise anything
             with suppress(OSError):
                 self._cache.flush()
