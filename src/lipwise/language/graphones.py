@@ -1,7 +1,7 @@
 """Which phones each letter of a word stands for, found by expectation-maximisation."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -12,6 +12,7 @@ _ROUNDS = 8
 _UNSEEN = 1e-9  # the weight of a graphone that the sample lacks
 _UNEVEN = 0.3  # weighs a letter that has no phone or several; small lexicons overfit without it
 _BATCH = 2000  # entries
+_TABLED = 1 << 20  # codes
 
 Pair = tuple[Sequence[int], Sequence[int]]  # letters, numbered from 0, and phones, from 1
 
@@ -30,7 +31,8 @@ def align(pairs: Sequence[Pair], base: int) -> tuple[np.ndarray, np.ndarray]:
     prior = np.where(np.arange(width + 1) == 1, 1, _UNEVEN)[:, None]
     sample = [_codes(batch, base, width) for batch in _batches(pairs[:: 1 + len(pairs) // _SAMPLE])]
     known = np.unique(np.concatenate([np.unique(codes) for codes in sample]))
-    sample = [np.searchsorted(known, codes) for codes in sample]
+    place = _finder(known)
+    sample = list(map(place, sample))
     weight = np.ones(len(known))
     for _ in range(_ROUNDS):
         counts = np.zeros(len(known))
@@ -40,7 +42,7 @@ def align(pairs: Sequence[Pair], base: int) -> tuple[np.ndarray, np.ndarray]:
     paths = []
     for batch in _batches(pairs):
         codes = _codes(batch, base, width)
-        at = np.minimum(np.searchsorted(known, codes), len(known) - 1)
+        at = np.minimum(place(codes), len(known) - 1)
         weights = np.where(known[at] == codes, weight[at], _UNSEEN) * prior[..., None]
         paths.append(_best(codes, weights))
     rest, phones = np.concatenate([path.ravel() for path in paths]), []
@@ -49,6 +51,14 @@ def align(pairs: Sequence[Pair], base: int) -> tuple[np.ndarray, np.ndarray]:
         phones.append(phone)
     lengths = np.concatenate([np.full(len(path), path.shape[1]) for path in paths])
     return np.column_stack([rest, *phones]), np.cumsum(lengths)
+
+
+def _finder(known: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """Where codes belong among the `known`. An alphabet's are few enough to look up in a table."""
+    if known[-1] > _TABLED:
+        return known.searchsorted
+    table = known.searchsorted(np.arange(known[-1] + 1))
+    return lambda codes: table.take(codes, mode="clip")
 
 
 def _batches(pairs: Sequence[Pair]) -> list[list[Pair]]:

@@ -51,6 +51,7 @@ class Mixer:
         self._resampler: av.AudioResampler | None = None
         self._form: tuple[str, str, int] | None = None
         self._agreement = np.zeros((0, 0))  # between the channels so far
+        self._waiting = av.AudioFifo()  # one large frame costs far less than its small ones
         self._skip = self.written = 0  # samples
 
     def _move(self, position: int) -> Iterator[np.ndarray]:
@@ -74,11 +75,19 @@ class Mixer:
             self._form = form
             self._resampler = av.AudioResampler("flt", frame.layout, self._rate, self._chunk)
         frame.pts = None
-        yield from self._resample(_mended(frame))
+        self._waiting.write(frame)
+        if self._waiting.samples >= (self._chunk or 0):
+            yield from self._drain()
 
     def flush(self) -> Iterator[np.ndarray]:
+        yield from self._drain()
         yield from self._resample(None)
-        self._resampler = self._form = None
+        self._waiting, self._resampler, self._form = av.AudioFifo(), None, None
+
+    def _drain(self) -> Iterator[np.ndarray]:
+        if frame := self._waiting.read():
+            frame.pts = None
+            yield from self._resample(_mended(frame))
 
     def _resample(self, frame: av.AudioFrame | None) -> Iterator[np.ndarray]:
         try:

@@ -86,7 +86,8 @@ def _mp4(
 ) -> None:
     with _muxing(file, "mp4") as container:
         if sound is not None:
-            audio = container.add_stream("aac", SAMPLE_RATE, layout="mono", bit_rate=64_000)
+            quick = {"aac_coder": "fast"}  # by six times, and at this rate no worse
+            audio = container.add_stream("aac", SAMPLE_RATE, quick, layout="mono", bit_rate=64_000)
         if pictures is not None:
             options = {"crf": str(quality), "preset": "veryfast"}
             video = container.add_stream("libx264", Fraction(rate).limit_denominator(1001), options)

@@ -20,7 +20,7 @@ def write_sheet(path: Path, cells: Sequence[tuple[float, np.ndarray, float]]) ->
     width, height = CROP + _GAP, CROP + _CAPTION
     rows = -(-len(cells) // _COLUMNS)
     size = (min(len(cells), _COLUMNS) * width + _GAP, rows * height + _GAP)
-    sheet = Image.new("RGB", size, "white")
+    sheet = Image.new("RGB" if any(weight < 1 for *_, weight in cells) else "L", size, "white")
     draw = ImageDraw.Draw(sheet)
     for index, (seconds, crop, weight) in enumerate(cells):
         row, column = divmod(index, _COLUMNS)
