@@ -116,15 +116,13 @@ def sphinx(lexicon, lm, manifest):
 
 @peer("PocketSphinx")
 def sphinx_align(lexicon, lm, manifest):
-    """Words, and then their phones."""
+    """Words alone, where lipwise also times their phones."""
     import sphinx_peer
 
     decoder = sphinx_peer.decoder(lexicon, lm)
     for row in _rows(manifest):
         decoder.set_align_text(row["text"].upper())
-        if sphinx_peer.hear(decoder, row["path"]):
-            decoder.set_alignment()
-            sphinx_peer.feed(decoder, row["path"])
+        sphinx_peer.hear(decoder, row["path"])
 
 
 @peer("counting its n-grams in Python")

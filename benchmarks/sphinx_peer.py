@@ -15,15 +15,11 @@ def decoder(lexicon, lm):
     return pocketsphinx.Decoder(dict=str(lexicon), lm=str(lm), loglevel="FATAL")
 
 
-def feed(peer, path):
+def hear(peer, path):
     with wave.open(str(path)) as file:
         peer.start_utt()
         peer.process_raw(file.readframes(file.getnframes()), full_utt=True)
         peer.end_utt()
-
-
-def hear(peer, path):
-    feed(peer, path)
     return peer.hyp().hypstr.lower() if peer.hyp() else ""
 
 

@@ -37,11 +37,11 @@ class _Timing:
         job = self.job
         small, usual, large = job.sizes or (None,) * 3
         sizes = [small, large] if job.sizes else [None]
-        self.command(usual)  # so that kernels are compiled, and files are in memory
-        self.baseline(small)
+        if job.first:
+            self.command(usual)  # so that later runs find its kernels compiled
         turns = [(self.command(small), self.baseline(small)) for _ in range(_ROUNDS)]
         pairs = [[sorted(column)[_ROUNDS // 2] for column in zip(*turns, strict=True)]]
-        ordinary = self.command(usual) if job.sizes else pairs[0][0]
+        ordinary = self.command(usual) if usual != small else pairs[0][0]
         pairs += [(self.command(large), self.baseline(large))] if job.sizes else []
         calls, requests = self.library(sizes), self.page(sizes)
         for k, (size, (ours, theirs)) in enumerate(zip(sizes, pairs, strict=True)):
