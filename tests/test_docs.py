@@ -252,8 +252,9 @@ def test_no_message_installs_lipwise_by_name():
 
 def test_links():
     reached = set()
-    for name, page in PAGES.items():
-        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", text(name)):
+    for name, page in (PAGES | {"CHANGELOG": ROOT / "CHANGELOG.md"}).items():
+        links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text(encoding="utf-8"))
+        for file, anchor in links:
             reached.add(target := (page.parent / file).resolve() if file else page)
             assert target.exists(), (name, file)
             if anchor:
