@@ -183,6 +183,8 @@ def test_tags_that_are_not_utf8(frames, reference, tmp_path):
 def test_avi_with_pictures_stored_out_of_order(frames, reference, tmp_path):
     path = encode(tmp_path / "a.avi", frames, options={"x264-params": "bframes=3:b-adapt=0"})
     assert_same(path, reference)
+    slow = encode(tmp_path / "b.avi", resized(frames[:9], 0.1), 5)
+    assert [tick for tick, _ in video.pictures(slow)][:9] == list(range(0, 45, 5))
 
 
 @pytest.mark.parametrize(

@@ -114,12 +114,12 @@ def _file_frames(path: Path, threads: int) -> Iterator[tuple[float, av.VideoFram
         aspect = float(stream.sample_aspect_ratio or 1)
         period = 1 / max(float(stream.guessed_rate or VIDEO_RATE), 1)  # a longer one is a gap
         clock, time, count = Clock(path, container), -period, 0
-        # AVI has no timestamps, and FFmpeg's guesses keep the order in which pictures are stored.
-        counted = container.format.name == "avi"
         coded = packets(path, container, stream)
-        for frame in decode(path, stream, coded if counted else thinned(coded, stream, clock)):
-            if counted:
-                frame.pts = frame.dts
+        if container.format.name == "avi":
+            frames = _counted(decode(path, stream, coded), stream.start_time or 0)
+        else:
+            frames = decode(path, stream, thinned(coded, stream, clock))
+        for frame in frames:
             time = max(clock.time(frame.time, time + period), 0.0)
             count += 1
             yield time, frame, aspect
@@ -127,6 +127,20 @@ def _file_frames(path: Path, threads: int) -> Iterator[tuple[float, av.VideoFram
             clock.reach(time + _length(frame), time)
     if count == 1 and is_picture(path):
         raise MediaError(f"{path}: is a single picture; name a video, or its folder of pictures")
+
+
+def _counted(frames: Iterator[av.VideoFrame], start: int) -> Iterator[av.VideoFrame]:
+    """AVI has no timestamps, and FFmpeg's guesses keep the order in which pictures are stored.
+
+    So each takes the time at which it left the decoder, less the lag of the first.
+    """
+    lag = None
+    for frame in frames:
+        frame.pts = frame.dts
+        if frame.pts is not None:
+            lag = frame.pts - start if lag is None else lag
+            frame.pts -= lag
+        yield frame
 
 
 def _video_stream(path: Path, container: InputContainer) -> av.VideoStream:
