@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from lipwise.errors import DataError, UsageError
-from lipwise.storage import replacing
+from lipwise.storage import alone_with, replacing
 from lipwise.textfiles import contents, text_of
 
 NAME = ".lipwise-written"
@@ -50,7 +50,8 @@ def write_listed(files: Mapping[Path, bytes], *, durable: bool = True) -> None:
     for path, content in files.items():
         folders[path.parent].append(content)
     for folder, written in folders.items():
-        Ledger(folder).add(written)
+        with alone_with(folder / NAME):
+            Ledger(folder).add(written)
     for path, content in files.items():
         with replacing(path, durable=durable) as file:
             file.write(content)

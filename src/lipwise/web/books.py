@@ -200,8 +200,10 @@ class Books:
     def _interpreting(self, book: int) -> Iterator[None]:
         """Damage that SQLite cannot see spoils one book, and leaves the others in use."""
         try:
-            with modelfile.interpreting(self.shelf.path):
+            with modelfile.interpreting(self.shelf.path, but=MemoryError):
                 yield
+        except MemoryError as error:
+            raise StorageError("ran out of memory; close other programs, and try again") from error
         except ModelError as error:
             raise StorageError(
                 f"{self.shelf.get('books', book)['name']}: is damaged in {self.shelf.path}; "

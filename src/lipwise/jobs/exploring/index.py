@@ -69,7 +69,7 @@ def index(
         marks = _recognise(writer, list(groups), settings, progress)
         before = {entry.path: entry.digest for entry in writer.entries}
         for path in sorted(writer.drop_damaged(marks)):
-            notify(progress, f"{path}: its frames in the index were damaged; making them again")
+            notify(progress, f"{path}: its frames were damaged; making again those that DATA names")
         held = {entry[:3] for entry in writer.entries if entry[-2:] == marks.get(entry.path)}
         new = [[r for r in group if r.fault or _key(r) not in held] for group in groups.values()]
         new = [group for group in new if group]
