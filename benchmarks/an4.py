@@ -1,10 +1,9 @@
 """Word errors on AN4's test speakers, for each acoustic model, and speed against PocketSphinx."""
 
-import sys
 import time
 
 import sphinx_peer
-from harness import LIPWISE, Row, in_turns, run
+from harness import Row, in_turns
 from spoken import as_wav, trained, wer
 
 import lipwise
@@ -62,10 +61,3 @@ def against_pocketsphinx(bench, train, test):
         ours, theirs = in_turns(jobs, 3)
         what = f"Decoding with `{model.description['acoustic']}`, processor time / PocketSphinx"
         yield Row(what, f"{ours:.2f} s", f"{theirs:.2f} s, WER {rate:.1%}", f"{theirs / ours:.1f}x")
-    ours = (*LIPWISE, "read", "--model", bench.work / "an4.lipwise", "--lm", lm)
-    theirs = (sys.executable, sphinx_peer.__file__, lexicon, lm)
-    for what, files in (("all the files", wavs), ("one file", wavs[:1])):
-        jobs = [lambda c=(*command, *files): run(*c).seconds for command in (ours, theirs)]
-        times = in_turns(jobs, 3)
-        cells = (f"{each:.2f} s" for each in times)
-        yield Row(f"Whole processes, {what}", *cells, f"{times[1] / times[0]:.1f}x")

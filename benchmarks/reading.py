@@ -1,6 +1,4 @@
-"""`lipwise read` from an empty cache, against only decoding the clips, and against bare imports."""
-
-import sys
+"""`lipwise read` from an empty cache, against only decoding the clips."""
 
 import av
 import numpy as np
@@ -40,10 +38,8 @@ def compare(what, ours, baseline, rounds):
 
 
 def measure(bench):
-    python, read = (sys.executable, "-c"), (*LIPWISE, "read", "--model", bench.model)
+    read = (*LIPWISE, "read", "--model", bench.model)
     mpeg1 = [as_mpeg1(clip, bench.work / "mpeg1") for clip in bench.clips]
     for name, clips in (("H.264", bench.clips), ("MPEG-1", mpeg1)):
         decode = (*PEER, "pictures", manifest(bench.work / "clips.csv", map(Record, clips)))
         yield compare(f"100 {name} clips / decoding", (*read, *clips), decode, 5)
-    imports = (*python, "import numpy, av, onnxruntime")
-    yield compare("One clip / importing the libraries", (*read, bench.clips[0]), imports, 15)

@@ -1,10 +1,6 @@
-"""PocketSphinx as a peer, and its English trigram as ARPA.
-
-Run as a program, it prints what it hears in each WAV file: sphinx_peer.py LEXICON LM FILE...
-"""
+"""PocketSphinx as a peer, and its English trigram as ARPA."""
 
 import math
-import sys
 import wave
 from pathlib import Path
 
@@ -67,9 +63,3 @@ def english_trigram(path, words):
         tables.append(Table(*(each[(grams >= 0).all(1)] for each in (grams, *values))))
     write_arpa(ngram := Ngram(symbols, Tree.of(tables)), path)
     return ngram
-
-
-if __name__ == "__main__":
-    peer = decoder(*sys.argv[1:3])
-    for path in sys.argv[3:]:
-        print(hear(peer, path))
