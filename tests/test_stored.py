@@ -1,6 +1,7 @@
 """Files that lipwise 0.1.0 wrote. Every later version must open them and give these answers."""
 
 import shutil
+import wave
 
 import numpy as np
 import pytest
@@ -97,3 +98,25 @@ def test_a_phrase_book(tmp_path):
     assert books.model(1).read(spoken(tmp_path, "water")).text == "water"
     books.reword(phrases["water"]["id"], "a drink")
     assert books.model(1).read(spoken(tmp_path, "water")).text == "a drink"
+
+
+def _ramp(folder, use):
+    """The same bytes on every machine."""
+    ramp = (np.arange(4000) ** 2 % 251).astype("u1")
+    if use == "lips":
+        for number in range(9):
+            Image.fromarray(np.resize(ramp[number:], (96, 96))).save(folder / f"{number}.bmp")
+        return folder
+    with wave.open(str(folder / "take.wav"), "wb") as file:
+        file.setparams((1, 1, 16_000, 0, "NONE", ""))
+        file.writeframes(np.pad(ramp, 4000, constant_values=128).tobytes())
+    return folder / "take.wav"
+
+
+@pytest.mark.parametrize(
+    ("use", "key"), [("lips", "29dd0d25086fa144"), ("voice", "9bac42e98a5833b9")]
+)
+def test_an_example_is_known_by_the_same_key(use, key, tmp_path):
+    """Or adding it to an older model would keep it twice, and could not correct its label."""
+    take = Record(_ramp(tmp_path, use), "word", 0.1, 0.35)
+    assert lipwise.teach([take], use=use, cropped=True).description["examples"][0]["key"] == key

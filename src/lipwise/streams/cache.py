@@ -27,9 +27,12 @@ _roomy_until: dict[tuple[Path, float], float] = {}  # for each folder and limit
 _own = threading.local()
 
 
-def entry(recording: Path, settings: str) -> Path:
-    """Where the signal of a file, or of a folder of pictures, is kept. It may not be there yet."""
-    return _place(key(recording, settings))
+def entry(recording: Path, settings: str, method: int) -> Path:
+    """Where the signal of a file, or of a folder of pictures, is kept. It may not be there yet.
+
+    Its stem leaves out the `method` and must never change: taught models know examples by it.
+    """
+    return _place(f"{key(recording, settings)}.{method}")
 
 
 def key(recording: Path, settings: str) -> str:

@@ -41,7 +41,7 @@ class LipOptions:
 
 
 def entry(path: Path, options: LipOptions) -> Path:
-    return cache.entry(path, f"lips {_METHOD} {options}")
+    return cache.entry(path, f"lips 1 {options}", _METHOD)
 
 
 class GapFiller:

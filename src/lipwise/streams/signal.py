@@ -152,7 +152,7 @@ class StoredSignal(Signal):
 
     @property
     def key(self) -> str:
-        return self._file.name
+        return self._file.stem
 
     def read(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
         if self._cancelled.is_set():

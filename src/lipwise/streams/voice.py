@@ -26,12 +26,12 @@ def voice_signal(path: Path, cancelled: Event | None = None) -> Signal:
 
 
 def entry(path: Path) -> Path:
-    return cache.entry(path, f"voice {_METHOD}")
+    return cache.entry(path, "voice 1", _METHOD)
 
 
 def sample_signal(path: Path, rate: int) -> Signal:
     """The same at any rate, with a frame for each sample."""
-    file = cache.entry(path, f"samples {_METHOD} {rate}")
+    file = cache.entry(path, f"samples {rate}", _METHOD)
 
     def make() -> Iterator[Rows]:
         return ((chunk, np.ones(len(chunk))) for chunk in samples(path, rate))
