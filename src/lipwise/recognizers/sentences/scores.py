@@ -13,7 +13,7 @@ from lipwise.streams import activity
 _FAINT = 0.75  # of the motion that reading takes for speech
 # In frames of a reel:
 _BLOCK, _CONTEXT = 250, 25  # that are scored at once, and on either side of them
-_REST, _MARGIN = 75, 12  # of stillness in which a pause is favoured, less so many at each end
+_REST, _MARGIN = 75, 12  # of stillness in which a pause is favoured, less so many beside speech
 _FASTEST = 5  # that a word takes on average
 
 
@@ -63,4 +63,6 @@ def _rests(system: System, opened: Opened, span: Span, words: int) -> list[int]:
     gaps = [(a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if b - a >= _REST]
     if span.length - sum(b - a for a, b in gaps) < max(_FASTEST * words, 1):
         return []
-    return [edge for a, b in gaps for edge in (a + _MARGIN, b - _MARGIN)]
+    # At the recording's own ends there is no word to leave room for.
+    inner = ((a + _MARGIN * (a > span.first), b - _MARGIN * (b < span.stop)) for a, b in gaps)
+    return [edge for rest in inner for edge in rest]
