@@ -7,6 +7,7 @@ import pytest
 from clips import crops_of, likeness
 
 import lipwise
+from lipwise.corpora import records
 from lipwise.errors import MediaError
 
 SAME = [
@@ -27,9 +28,9 @@ REFUSED = {
 @pytest.fixture(scope="module")
 def grid(data, tmp_path_factory):
     out = tmp_path_factory.mktemp("grid") / "grid.lipwise"
-    return lipwise.train(
-        data / "grid/words-train.csv", out, val=data / "grid/words-val.csv", epochs=15
-    )
+    words = records(data / "grid/words-train.csv")
+    half = [word for number, word in enumerate(words) if number // 6 % 2]  # of the clips
+    return lipwise.train(half, out, val=data / "grid/words-val.csv", epochs=15)
 
 
 @pytest.fixture(scope="module")
