@@ -143,4 +143,4 @@ def _cell(timed):
 
 def _ratio(ours, theirs):
     ratio = ours.seconds / theirs.seconds
-    return f"{ratio:.1f}x as long" if ratio >= 1 else f"{1 / ratio:.1f}x faster"
+    return f"{ratio:.1f}x as long" if ratio >= 0.95 else f"{1 / ratio:.1f}x faster"

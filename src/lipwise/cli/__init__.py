@@ -10,16 +10,13 @@ from contextlib import suppress
 from lipwise.errors import LipwiseError, UsageError
 
 _INTERRUPTED = 130
-_YOUNG = 10_000  # new objects between looks for garbage
 
 
 def main() -> None:
     if sys.argv[1:2] not in (["train"], ["compare"]):
         # Our own threads fill the cores; NumPy's would only spin beside them.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Looking for garbage among the libraries, as they load and at exit, is a sixth of a short run.
-    gc.set_threshold(_YOUNG)
-    atexit.register(gc.freeze)
+    atexit.register(gc.freeze)  # or a last look for garbage takes a tenth of a short run
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:  # it was closed before the start
             setattr(sys, name, open(os.devnull, "w"))  # noqa: PTH123, SIM115
