@@ -6,6 +6,7 @@ import random
 import re
 
 import pytest
+from walking import sentence_cost
 
 from lipwise.errors import DataError
 from lipwise.language.automaton import Automaton
@@ -30,8 +31,8 @@ def test_slots_give_a_chain(grammar):
     )
     assert (len(automaton.final), len(automaton.word)) == (7, 21)
     words = ["set", "red", "by", "b", "two", "now"]
-    assert automaton.sentence_cost(words) == pytest.approx(math.log(4**4 * 6))
-    assert automaton.sentence_cost(words[:-1]) == math.inf
+    assert sentence_cost(automaton, words) == pytest.approx(math.log(4**4 * 6))
+    assert sentence_cost(automaton, words[:-1]) == math.inf
 
 
 @pytest.mark.parametrize(
@@ -50,7 +51,7 @@ def test_slots_give_a_chain(grammar):
 )
 def test_probabilities(grammar, rules, chances):
     automaton = grammar(rules)
-    found = {s: math.exp(-automaton.sentence_cost(s.split())) for s in chances}
+    found = {s: math.exp(-sentence_cost(automaton, s.split())) for s in chances}
     assert found == pytest.approx(chances)
 
 
@@ -72,7 +73,7 @@ def test_random_grammars_accept_what_regular_expressions_do(grammar):
         automaton = grammar(f"public <s> = {outer}; <t> = {inner};")
         for words in (s for n in range(5) for s in itertools.product("ab", repeat=n)):
             fits = bool(re.fullmatch(pattern, "".join(words)))
-            assert (automaton.sentence_cost(words) < math.inf) == fits, (outer, inner, words)
+            assert (sentence_cost(automaton, words) < math.inf) == fits, (outer, inner, words)
 
 
 def test_it_is_compact(grammar):

@@ -7,6 +7,7 @@ import needs
 import numpy as np
 import pytest
 import torch
+from walking import sentence_cost
 
 from lipwise.kernels import beam
 from lipwise.kernels.trellis import Trellis, forward_backward, viterbi
@@ -126,7 +127,7 @@ def every_sentence(scores, topology, automaton, balance):
     scribe, costs = Scribe(topology), {}
     lengths = range(len(scores) // scribe.shortest([(0,)]) + 1)
     for words in itertools.chain(*(itertools.product(SOUNDS, repeat=n) for n in lengths)):
-        cost = automaton.sentence_cost(words) + balance.penalty * len(words)
+        cost = sentence_cost(automaton, words) + balance.penalty * len(words)
         sounds = [SOUNDS[word] for word in words]
         if cost == math.inf or sum(map(scribe.shortest, sounds)) > len(scores):
             continue

@@ -8,6 +8,7 @@ from dataclasses import replace
 import needs
 import numpy as np
 import pytest
+from walking import sentence_cost
 
 import lipwise
 from lipwise.errors import DataError, ModelError, UsageError
@@ -50,7 +51,7 @@ def random_text(rng, sentences, words):
 def total_probability(automaton, state):
     """Of every word and the end, from that state."""
     onward = replace(automaton, start=state, final=np.zeros_like(automaton.final))
-    costs = [onward.sentence_cost([word]) for word in automaton.words]
+    costs = [sentence_cost(onward, [word]) for word in automaton.words]
     return np.exp(-np.array([*costs, automaton.final[state]])).sum()
 
 
@@ -59,7 +60,7 @@ def test_kneser_ney_by_hand():
     a, b, end = 0.5 / 4 + 0.5 / 3, 0.5 / 4 + 0.5 / 3, 1 / 4 + 0.5 / 3
     expected = (1 / 2 + a / 2) * (0.5 / 2 + b / 2) * (0.5 + end / 2)
     automaton = train_ngram([["a", "b"], ["a"]], 2).automaton()
-    assert automaton.sentence_cost(["a", "b"]) == pytest.approx(-math.log(expected))
+    assert sentence_cost(automaton, ["a", "b"]) == pytest.approx(-math.log(expected))
 
 
 @pytest.mark.parametrize("order", [1, 2, 3, 5])
@@ -78,8 +79,8 @@ def test_trained_models_sum_to_one_and_agree_with_kenlm(tmp_path, order, size):
     scores = [list(theirs.full_scores(" ".join(words))) for words in sentences]
     for words, each in zip(sentences, scores, strict=True):
         cost = sum(math.inf if unknown else -TEN * score for score, _, unknown in each)
-        assert automaton.sentence_cost(words) == pytest.approx(cost, abs=1e-4)
-        assert again.sentence_cost(words) == pytest.approx(cost, abs=1e-4)
+        assert sentence_cost(automaton, words) == pytest.approx(cost, abs=1e-4)
+        assert sentence_cost(again, words) == pytest.approx(cost, abs=1e-4)
     known = [score for each in scores for score, _, unknown in each if not unknown]
     found = ngram.perplexity([[word.upper() for word in words] for words in sentences])
     assert found.perplexity == pytest.approx(10 ** -np.mean(known), rel=1e-4)
@@ -92,7 +93,7 @@ def test_an_arpa_file_with_gaps(tmp_path):
     assert automaton.words == ("a", "b")
     logs = {"a b": 0.2 + 0.3 + 1.125, "b a b": 1.25 + 0.625 + 0.1 + 1.125, "": 1.5}
     for sentence, log in logs.items():
-        assert automaton.sentence_cost(sentence.split()) == pytest.approx(log * TEN)
+        assert sentence_cost(automaton, sentence.split()) == pytest.approx(log * TEN)
 
 
 @pytest.mark.parametrize(
@@ -136,9 +137,9 @@ def test_real_arpa_files(data, tmp_path):
         for seed in range(20):
             words = random.Random(seed).choices(ngram.words, k=4)
             cost = -TEN * theirs.score(" ".join(words))
-            assert automaton.sentence_cost(words) == pytest.approx(cost, abs=1e-4)
+            assert sentence_cost(automaton, words) == pytest.approx(cost, abs=1e-4)
     flat = read_language(data / "an4/an4.lm")
-    assert (len(flat.words), flat.sentence_cost(["yes"])) == (104, pytest.approx(2 * 2.0253 * TEN))
+    assert (len(flat.words), sentence_cost(flat, ["yes"])) == (104, pytest.approx(2 * 2.0253 * TEN))
 
 
 def test_text_is_learnt_in_its_commonest_spelling(tmp_path):
@@ -155,8 +156,8 @@ def test_text_is_learnt_in_its_commonest_spelling(tmp_path):
 
 def test_a_loop():
     loop = Automaton.of(Automaton.loop(["a", "b", "a", "é"]).arrays())
-    assert loop.sentence_cost(["É", "a"]) == pytest.approx(3 * math.log(4))
-    assert loop.sentence_cost(["c"]) == math.inf
+    assert sentence_cost(loop, ["É", "a"]) == pytest.approx(3 * math.log(4))
+    assert sentence_cost(loop, ["c"]) == math.inf
 
 
 def test_damaged_automata():

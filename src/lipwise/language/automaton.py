@@ -8,7 +8,6 @@ from typing import Self
 import numpy as np
 
 from lipwise.language.packing import pack, unpack
-from lipwise.language.text import fold
 
 _INDICES = ("first", "word", "target", "backoff")
 _COSTS = ("cost", "backoff_cost", "final")
@@ -74,34 +73,6 @@ class Automaton:
         if not automaton._is_sound():
             raise ValueError("the language's arrays do not make an automaton")
         return automaton
-
-    def sentence_cost(self, words: Iterable[str]) -> float:
-        """Of the cheapest way through, its end included; inf if there is none.
-
-        A word that is not spelt just so matches in any letter case.
-        """
-        costs = {self.start: 0.0}
-        for word in words:
-            numbers = (
-                [self.words.index(word)]
-                if word in self.words
-                else [n for n, own in enumerate(self.words) if fold(own) == fold(word)]
-            )
-            reached: dict[int, float] = {}
-            for state, so_far in costs.items():
-                for target, cost in (arc for n in numbers for arc in self._arcs(state, n)):
-                    reached[target] = min(so_far + cost, reached.get(target, math.inf))
-            costs = reached
-        return min((cost + float(self.final[s]) for s, cost in costs.items()), default=math.inf)
-
-    def _arcs(self, state: int, word: int) -> list[tuple[int, float]]:
-        paid = 0.0
-        while state >= 0:
-            low, high = self.first[state : state + 2]
-            if len(arcs := low + np.flatnonzero(self.word[low:high] == word)):
-                return [(int(self.target[arc]), paid + float(self.cost[arc])) for arc in arcs]
-            paid, state = paid + float(self.backoff_cost[state]), int(self.backoff[state])
-        return []
 
     def _is_sound(self) -> bool:
         states, arcs = len(self.final), len(self.word)
