@@ -121,7 +121,8 @@ class Design:
     name: str  # a preset's, with any changes to it
     architecture: Architecture
     recipe: Recipe
-    changes: tuple[str, ...] = field(default=(), compare=False)  # the settings that were changed
+    # The settings that were changed. Runs are named after a design's repr, so they stay out of it.
+    changes: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     def changed(self, settings: Mapping[str, object]) -> Self:
         """Values may be given as typed: "1,2,4" or "true". `recipe` names a whole recipe."""
