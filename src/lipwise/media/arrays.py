@@ -62,8 +62,9 @@ def stored_sound(path: Path) -> Iterator[np.ndarray]:
 def bridge(samples: np.ndarray) -> np.ndarray:
     """In place, draw a line over samples that are not numbers or are beyond `LOUDEST`."""
     sound = np.abs(samples) <= LOUDEST
-    good, bad = np.flatnonzero(sound), np.flatnonzero(~sound)
-    samples[bad] = np.interp(bad, good, samples[good]) if len(good) else 0
+    if not sound.all():
+        good, bad = np.flatnonzero(sound), np.flatnonzero(~sound)
+        samples[bad] = np.interp(bad, good, samples[good]) if len(good) else 0
     return samples
 
 
