@@ -6,17 +6,17 @@ import shutil
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
-from harness import LIPWISE, PEER, Row, Run, run
+from harness import LIPWISE, PEER, Row, Run, in_turns, run
 from peers import PEERS
 from serving import Server
 
 from everywhere.inputs import Inputs
 from everywhere.jobs import JOBS
 
-_ROUNDS = 3  # of each small job; the others run once
+_ROUNDS = 3  # of each small job, and odd so that the median is one run; the others run once
 
 
 def measure(bench):
@@ -39,8 +39,7 @@ class _Timing:
         sizes = [small, large] if job.sizes else [None]
         if job.first:
             self.command(usual)  # so that later runs find its kernels compiled
-        turns = [(self.command(small), self.baseline(small)) for _ in range(_ROUNDS)]
-        pairs = [[sorted(column)[_ROUNDS // 2] for column in zip(*turns, strict=True)]]
+        pairs = [in_turns([lambda: self.command(small), lambda: self.baseline(small)], _ROUNDS)]
         ordinary = self.command(usual) if usual != small else pairs[0][0]
         pairs += [(self.command(large), self.baseline(large))] if job.sizes else []
         calls, requests = self.library(sizes), self.page(sizes)
@@ -111,9 +110,8 @@ class _Timing:
 
 @contextmanager
 def _server():
-    with ExitStack() as stack:
-        home = stack.enter_context(tempfile.TemporaryDirectory())
-        yield stack.enter_context(Server(Path(home), XDG_CACHE_HOME=home))
+    with tempfile.TemporaryDirectory() as home, Server(Path(home), XDG_CACHE_HOME=home) as server:
+        yield server
 
 
 def _serving():
@@ -124,8 +122,7 @@ def _serving():
             return Run(time.perf_counter() - start, _peak(server))
 
     imports = (*PEER, "libraries", "numpy", "av", "onnxruntime", "fastapi", "uvicorn")
-    turns = [(started(), run(*imports)) for _ in range(_ROUNDS)]
-    ours, theirs = (sorted(column)[_ROUNDS // 2] for column in zip(*turns, strict=True))
+    ours, theirs = in_turns([started, lambda: run(*imports)], _ROUNDS)
     baseline = f"{PEERS['libraries'].title}: {_cell(theirs)}"
     return Row("`serve`, until the page is sent", _cell(ours), baseline, _ratio(ours, theirs))
 
